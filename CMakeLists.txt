@@ -1,0 +1,22 @@
+cmake_minimum_required(VERSION 3.22)
+project(jetprof VERSION 0.1.0 LANGUAGES C CXX)
+
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
+endif()
+option(JETPROF_TESTS "Build the tests, the rig and the benchmarks" OFF)
+option(JETPROF_WERROR "Treat warnings as errors" OFF)
+set(JETPROF_SANITIZE "" CACHE STRING "Value for -fsanitize=, such as address,undefined or thread")
+
+include(cmake/Targets.cmake)
+include(cmake/Dependencies.cmake)
+
+# In the order of the data's path. A folder may use only those that docs/architecture.md allows.
+jetprof_folders(
+  src/model src/os src/ring src/cupti src/agent platform src/aggregate src/collect src/capture
+  src/link src/analysis src/formats src/terminal src/web src/apps)
+
+if(JETPROF_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

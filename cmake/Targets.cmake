@@ -1,0 +1,55 @@
+# Compiler settings, and the functions that turn a folder into a target.
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_FLAGS_RELEASE "-O2 -DNDEBUG")
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_CXX_VISIBILITY_PRESET hidden)
+set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+
+# The build tree has the installed tree's shape, so jetprof finds its agent the same way in both.
+set(JETPROF_BIN_DIR ${PROJECT_BINARY_DIR}/bin)
+set(JETPROF_AGENT_DIR ${PROJECT_BINARY_DIR}/lib/jetprof)
+
+add_compile_options(-Wall -Wextra -Wshadow -Wno-missing-field-initializers
+                    -ffunction-sections -fdata-sections)
+add_link_options(-Wl,--gc-sections)
+if(JETPROF_WERROR)
+  add_compile_options(-Werror)
+endif()
+if(JETPROF_SANITIZE)
+  add_compile_options(-fsanitize=${JETPROF_SANITIZE} -fno-sanitize-recover=all
+                      -fno-omit-frame-pointer)
+  add_link_options(-fsanitize=${JETPROF_SANITIZE})
+endif()
+
+function(jetprof_folders)
+  foreach(folder IN LISTS ARGN)
+    if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/${folder}/CMakeLists.txt)
+      add_subdirectory(${folder})
+    endif()
+  endforeach()
+endfunction()
+
+# jetprof_library(NAME [USES folder...] [PRIVATE library...]) makes jetprof_NAME from the folder's
+# sources. Third-party libraries are PRIVATE: their headers stay out of ours.
+function(jetprof_library name)
+  cmake_parse_arguments(ARG "" "" "USES;PRIVATE" ${ARGN})
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
+  list(FILTER sources EXCLUDE REGEX "_main\\.cpp$")
+  list(TRANSFORM ARG_USES PREPEND jetprof_)
+  add_library(jetprof_${name} STATIC ${sources})
+  target_include_directories(jetprof_${name} PUBLIC ${PROJECT_SOURCE_DIR}/src ${PROJECT_SOURCE_DIR})
+  target_link_libraries(jetprof_${name} PUBLIC ${ARG_USES} PRIVATE ${ARG_PRIVATE})
+endfunction()
+
+# jetprof_test(NAME library...) makes NAME_test from the folder's *_test.cpp files.
+function(jetprof_test name)
+  file(GLOB sources CONFIGURE_DEPENDS *_test.cpp)
+  add_executable(${name}_test ${sources})
+  target_link_libraries(${name}_test PRIVATE ${ARGN} test_support GTest::gmock GTest::gtest_main)
+  gtest_discover_tests(${name}_test TEST_PREFIX ${name}. DISCOVERY_MODE PRE_TEST
+                       DISCOVERY_TIMEOUT 60 NO_PRETTY_VALUES PROPERTIES LABELS ${name} TIMEOUT 300)
+endfunction()

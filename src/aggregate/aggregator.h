@@ -1,0 +1,70 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string_view>
+#include <vector>
+
+#include "model/record.h"
+#include "model/sample.h"
+#include "model/units.h"
+
+namespace jetprof {
+
+struct AggregatorOptions {
+  int64_t window_ns = kSecondNs;
+  // Samples of one sensor that lie further apart than this are a gap, which no integral bridges.
+  int64_t sensor_gap_ns = 2500 * kMillisecondNs;
+  // Selects the ranges and kernels whose start-to-start periods are kept. May be empty.
+  std::function<bool(const Name&)> is_frame;
+  // Writes every event in Trace records too, until this many are written.
+  uint64_t trace_events = 0;
+};
+
+// Events and samples in, NameList, Summary and Trace records out, in bounded memory. Live and
+// imported events both pass through here. The caller writes RunInfo, ProcessInfo and RunEnd.
+// Times and durations are not negative; events may come in any order. Not thread-safe.
+class Aggregator {
+ public:
+  Aggregator(AggregatorOptions options, RecordSink& sink);
+  ~Aggregator();
+
+  // Finds or defines a name and holds it. Ids stay valid until as many release() calls.
+  NameId name(NameKind kind, std::string_view text, std::string_view domain = {});
+  void release(NameId name);
+
+  // `ranges` were open at the launch; nothing if the launch is not known.
+  void add(const GpuEvent& event, std::optional<OpenRanges> ranges);
+  void add(const ApiEvent& event, OpenRanges ranges);
+  void add(const RangeEvent& event);
+  void add(const Sample& sample, const std::vector<SensorInfo>& sensors);
+  void add(Note note);
+  // Events of which only the totals are known. They are not counted as loss here.
+  void add_totals(int64_t time_ns, ProcessId process, NameId name, const Totals& totals);
+  void add_loss(int64_t time_ns, ProcessId process, const Loss& loss);
+  void add_cupti_overhead(int64_t time_ns, ProcessId process, int64_t duration_ns);
+
+  // The caller has added all GPU events that start before this. Overlap is swept up to here.
+  void sweep_gpu_until(int64_t time_ns);
+
+  // Writes one Summary with every window that ends by `summary.time_ns`. The caller fills in the
+  // time, and the watermark and cost if it has them.
+  void close_windows(Summary summary);
+  // The same at the end of the run: sweeps all overlap and writes the open windows too.
+  void finish(Summary summary);
+
+  // The end of the window that holds `time_ns`.
+  int64_t window_end_ns(int64_t time_ns) const;
+  // Windows that have not begun get this length.
+  void set_window_ns(int64_t window_ns);
+
+  // Writes events whose names are still held, for the flight recorder.
+  void write_trace(Trace trace);
+
+ private:
+  class State;
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace jetprof

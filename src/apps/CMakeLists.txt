@@ -1,0 +1,18 @@
+set(folders "")
+foreach(folder IN ITEMS os cupti platform collect link analysis formats terminal web)
+  if(TARGET jetprof_${folder})
+    list(APPEND folders ${folder})
+  endif()
+endforeach()
+jetprof_library(apps USES ${folders} PRIVATE dep::cli11 dep::fmt dep::json dep::tinyxml2)
+set_source_files_properties(version.cpp PROPERTIES
+                            COMPILE_DEFINITIONS JETPROF_VERSION="${PROJECT_VERSION}")
+
+function(jetprof_program name main)
+  add_executable(${name} ${main})
+  target_link_libraries(${name} PRIVATE jetprof_apps)
+  set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${JETPROF_BIN_DIR})
+  install(TARGETS ${name} RUNTIME DESTINATION bin)
+endfunction()
+
+jetprof_program(jetprof jetprof_main.cpp)

@@ -1,0 +1,21 @@
+#pragma once
+
+// The commands of `jetprof`, one file each. Each returns the exit status or throws Error.
+
+#include "apps/flags.h"
+
+namespace jetprof {
+
+int run_command(const Arguments& arguments);
+int daemon_command(const Arguments& arguments);
+int env_command(const Arguments& arguments);
+int ctl_command(const Arguments& arguments);
+int top_command(const Arguments& arguments);
+int stats_command(const Arguments& arguments);
+int doctor_command(const Arguments& arguments);
+int report_command(const Arguments& arguments);
+int diff_command(const Arguments& arguments);
+int import_command(const Arguments& arguments);
+int export_command(const Arguments& arguments);
+
+}  // namespace jetprof

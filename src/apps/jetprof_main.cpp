@@ -1,0 +1,69 @@
+#include <cstdio>
+#include <string>
+#include <vector>
+
+#include "apps/commands.h"
+#include "apps/version.h"
+#include "model/error.h"
+
+namespace jetprof {
+namespace {
+
+struct Command {
+  const char* name;
+  int (*body)(const Arguments&);
+  const char* summary;
+};
+
+const std::vector<Command>& commands() {
+  static const std::vector<Command> all = {
+      // Collect
+
+      // Look at the device
+
+      // Read what was collected
+
+      // Convert
+  };
+  return all;
+}
+
+void print_help(std::FILE* out) {
+  std::fputs("jetprof: a profiler for NVIDIA Jetson that is light enough to leave on\n\n", out);
+  for (const Command& command : commands()) {
+    std::fprintf(out, "  jetprof %-8s %s\n", command.name, command.summary);
+  }
+  std::fputs("\n`jetprof COMMAND --help` lists a command's flags.\n", out);
+}
+
+int dispatch(const Arguments& arguments) {
+  if (arguments.empty()) {
+    print_help(stderr);
+    return 2;
+  }
+  const std::string& first = arguments[0];
+  if (first == "--help" || first == "-h" || first == "help") {
+    print_help(stdout);
+    return 0;
+  }
+  if (first == "--version" || first == "-V") {
+    std::printf("jetprof %s\n", std::string(version()).c_str());
+    return 0;
+  }
+  std::vector<std::string> names;
+  for (const Command& command : commands()) {
+    if (first == command.name) return command.body({arguments.begin() + 1, arguments.end()});
+    names.emplace_back(command.name);
+  }
+  if (const auto guess = nearest_word(first, names)) {
+    throw Error("There is no command '" + first + "'; did you mean `jetprof " + *guess + "`?");
+  }
+  throw Error("There is no command '" + first + "'; `jetprof --help` lists them.");
+}
+
+}  // namespace
+}  // namespace jetprof
+
+int main(int argc, char** argv) {
+  return jetprof::run_main("jetprof", argc, argv, jetprof::dispatch);
+}

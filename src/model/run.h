@@ -1,0 +1,100 @@
+#pragma once
+
+// Who and what was profiled. An empty string or optional means unknown. Enum values are stored in
+// captures.
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "model/events.h"
+
+namespace jetprof {
+
+enum class CollectLevel : uint8_t { kSensors = 1, kRanges = 2, kGpu = 3, kApi = 4 };
+
+struct DeviceInfo {
+  std::string name;
+  std::string board;
+  std::string l4t;
+  std::string power_mode;  // At the start; changes are Notes.
+  std::string boot_id;
+
+  bool operator==(const DeviceInfo&) const = default;
+};
+
+struct RunInfo {
+  std::string id;      // Unique; letters, digits and '-'.
+  std::string source;  // "run" or "daemon"; for an import "nvprof", "nsys", "tegrastats"...
+  std::string jetprof_version;
+  std::string command;
+  DeviceInfo device;
+  std::optional<int64_t> start_wall_ns;  // Unix time at time 0.
+  CollectLevel collect = CollectLevel::kGpu;
+  std::map<std::string, std::string> tags;
+  std::string frame;                            // --frame
+  std::map<std::string, int64_t> deadlines_ns;  // --deadline, by range name
+  std::map<std::string, double> limits;  // Per sensor name: where the board starts to throttle.
+
+  bool operator==(const RunInfo&) const = default;
+};
+
+enum class GpuStatus : uint8_t {
+  kNoCuda = 0,  // CUDA never started in this process.
+  kTracing = 1,
+  kNotAsked = 2,  // --collect ranges
+  kNoLibrary = 3,
+  kNeedsRoot = 4,
+  kOtherProfiler = 5,
+  kNoDriver = 6,  // CUPTI could not start: no driver, or one older than CUPTI.
+  kFailed = 7,
+};
+
+// The limits that decide occupancy.
+struct GpuInfo {
+  std::string name;
+  uint32_t compute_major = 0, compute_minor = 0;
+  uint32_t sm_count = 0;
+  uint32_t warps_per_sm = 0, blocks_per_sm = 0;
+  uint32_t registers_per_sm = 0, registers_per_block = 0;
+  uint32_t shared_bytes_per_sm = 0;
+
+  bool operator==(const GpuInfo&) const = default;
+};
+
+enum class ProcessState : uint8_t {
+  kRunning = 0,
+  kExited = 1,    // It ran its exit handlers, so CUPTI was flushed.
+  kVanished = 2,  // A signal, _exit or exec: GPU work past the watermark is missing.
+};
+
+// Sent again whenever it changes; the highest revision holds.
+struct ProcessInfo {
+  ProcessId id = 0;
+  uint32_t revision = 0;
+  uint32_t pid = 0;  // As the process itself sees it.
+  std::string name;
+  GpuStatus gpu_status = GpuStatus::kNoCuda;
+  std::string gpu_detail;  // The loader's or CUPTI's own words, or the library in use.
+  uint32_t cupti_version = 0;
+  std::optional<GpuInfo> gpu;
+  ProcessState state = ProcessState::kRunning;
+  int64_t start_ns = 0;
+  // With kVanished, or kRunning at the end of the run: GPU work from here to end_ns is missing.
+  std::optional<int64_t> gpu_missing_from_ns;
+  std::optional<int64_t> end_ns;
+  uint64_t agent_bytes = 0;  // Memory that the agent added to it.
+
+  bool operator==(const ProcessInfo&) const = default;
+};
+
+struct RunEnd {
+  int64_t end_ns = 0;
+  std::optional<int32_t> exit_status;  // As a shell gives it: 128 + n for signal n.
+
+  bool operator==(const RunEnd&) const = default;
+};
+
+}  // namespace jetprof

@@ -1,0 +1,1 @@
+jetprof_test(model jetprof_model)

@@ -1,0 +1,65 @@
+#include <gtest/gtest.h>
+
+#include <algorithm>
+#include <random>
+
+#include "model/histogram.h"
+#include "model/name.h"
+#include "model/text.h"
+
+namespace jetprof {
+namespace {
+
+TEST(Histogram, EveryBucketMiddleIsWithinTwoPercent) {
+  std::mt19937_64 random(1);
+  for (int i = 0; i < 100'000; ++i) {
+    const auto value = static_cast<int64_t>(random() >> (1 + random() % 63));
+    const uint32_t bucket = Histogram::bucket_of(value);
+    ASSERT_LT(bucket, Histogram::kBuckets);
+    ASSERT_LE(Histogram::lowest_of(bucket), value);
+    ASSERT_LE(std::abs(Histogram::middle_of(bucket) - value), value / 50) << value;
+  }
+  EXPECT_EQ(Histogram::bucket_of(INT64_MAX), Histogram::kBuckets - 1);
+}
+
+TEST(Histogram, MergedQuantilesMatchTheSortedValues) {
+  std::mt19937_64 random(2);
+  std::lognormal_distribution<double> duration(10, 2);
+  std::vector<int64_t> values(1000);
+  Histogram halves[2];
+  for (int64_t& value : values) {
+    value = static_cast<int64_t>(duration(random));
+    halves[value > 20'000 ? 0 : 1].add(value);
+  }
+  halves[0].merge(halves[1]);
+  std::sort(values.begin(), values.end());
+  EXPECT_EQ(halves[0].count(), 1000U);
+  EXPECT_LE(std::abs(*halves[0].quantile(0.5) - values[499]), values[499] / 50);
+  EXPECT_LE(std::abs(*halves[0].quantile(0.99) - values[989]), values[989] / 50);
+  EXPECT_FALSE(Histogram().quantile(0.5));
+}
+
+TEST(Names, ApiVersionsAreDropped) {
+  EXPECT_EQ(api_name_without_version("cudaMalloc_v3020"), "cudaMalloc");
+  EXPECT_EQ(api_name_without_version("cudaGetInfo_v2_v11030"), "cudaGetInfo");
+  EXPECT_EQ(api_name_without_version("cuMemsetD32"), "cuMemsetD32");
+  EXPECT_EQ(api_name_without_version("_v2"), "_v2");
+}
+
+TEST(Text, HostileBytesBecomePlain) {
+  EXPECT_EQ(printable("a\x1b[2J\xc2\x9b°\xff"), "a\\x1b[2J\\xc2\\x9b°\\xff");
+  EXPECT_EQ(valid_utf8("é\xc0\xaf\xe2\x82"), "é\uFFFD\uFFFD\uFFFD\uFFFD");
+}
+
+TEST(Text, QuantitiesNeedAKnownUnit) {
+  EXPECT_EQ(parse_duration_ns("33.3ms"), 33'300'000);
+  EXPECT_EQ(parse_duration_ns("-10m"), -600'000'000'000);
+  EXPECT_EQ(parse_size_bytes("64 MiB"), 64U << 20);
+  for (const char* bad : {"", "5", "ms", "1,5s", "nans", "infs", "99999999d"}) {
+    EXPECT_FALSE(parse_duration_ns(bad)) << bad;
+  }
+  EXPECT_FALSE(parse_size_bytes("-1kB"));
+}
+
+}  // namespace
+}  // namespace jetprof
