@@ -1,5 +1,7 @@
 # Third-party libraries, each behind one target.
 
+include(${CMAKE_CURRENT_LIST_DIR}/DepsFolder.cmake)
+
 find_package(Threads REQUIRED)
 find_package(fmt REQUIRED)
 find_package(tinyxml2 REQUIRED)
@@ -18,7 +20,7 @@ jetprof_header_library(boost boost/asio.hpp libboost-dev)
 jetprof_header_library(protozero protozero/pbf_reader.hpp libprotozero-dev)
 jetprof_header_library(cli11 CLI/CLI.hpp libcli11-dev)
 jetprof_header_library(json nlohmann/json.hpp nlohmann-json3-dev)
-jetprof_header_library(cuda cupti_activity.h "the CUDA Toolkit" /usr/local/cuda/include)
+include(${CMAKE_CURRENT_LIST_DIR}/CudaHeaders.cmake)
 
 add_library(dep::fmt ALIAS fmt::fmt)
 add_library(dep::tinyxml2 ALIAS tinyxml2::tinyxml2)
