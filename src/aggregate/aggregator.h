@@ -33,6 +33,7 @@ class Aggregator {
   // Finds or defines a name and holds it. Ids stay valid until as many release() calls.
   NameId name(NameKind kind, std::string_view text, std::string_view domain = {});
   void release(NameId name);
+  const Name* find(NameId name) const;
 
   // `ranges` were open at the launch; nothing if the launch is not known.
   void add(const GpuEvent& event, std::optional<OpenRanges> ranges);

@@ -33,6 +33,8 @@ struct InsideRow {
   bool operator==(const InsideRow&) const = default;
 };
 
+inline constexpr uint32_t kOtherStream = UINT32_MAX;  // Streams past a window's limit.
+
 // All GPU work on one stream, by kind.
 struct StreamRow {
   uint32_t stream = 0;

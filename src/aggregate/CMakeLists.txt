@@ -1,0 +1,1 @@
+jetprof_library(aggregate USES model)

@@ -1,0 +1,258 @@
+#include "aggregate/aggregator.h"
+
+#include <array>
+#include <cmath>
+#include <unordered_set>
+
+#include "aggregate/frame_periods.h"
+#include "aggregate/name_table.h"
+#include "aggregate/open_windows.h"
+#include "aggregate/overlap_sweep.h"
+
+namespace jetprof {
+namespace {
+
+constexpr uint32_t kMarkNotesPerWindow = 4;
+constexpr size_t kMaxNotesPerSummary = 1024;
+constexpr size_t kEventsPerTrace = 16384;
+
+size_t event_count(const Trace& trace) {
+  return trace.gpu.size() + trace.api.size() + trace.ranges.size();
+}
+
+}  // namespace
+
+class Aggregator::State {
+ public:
+  State(AggregatorOptions chosen, RecordSink& out) : options(std::move(chosen)), sink(out) {}
+
+  ProcessTables::NamedRow& row(ProcessTables& tables, NameId name) {
+    ProcessTables::NamedRow* found = tables.find_row(name);
+    return found != nullptr ? *found : new_row(tables, name);
+  }
+
+  ProcessTables::NamedRow& count(ProcessTables& tables, NameId name, int64_t duration_ns) {
+    ProcessTables::NamedRow& named = row(tables, name);
+    named.row.totals.add(duration_ns);
+    named.row.histogram.add(duration_ns);
+    return named;
+  }
+
+  void count_inside(ProcessTables& tables, NameId range, NameId name, NameKind kind,
+                    int64_t duration_ns) {
+    if (tables.add_inside(range, name, duration_ns)) return;
+    NameId& other = other_names[static_cast<size_t>(kind)];
+    if (other == kNoName) other = names.hold({kind, std::string(kOtherName)});
+    tables.add_inside(range, other, duration_ns, true);
+  }
+
+  template <typename Event>
+  void keep(std::vector<Event> Trace::*list, const Event& event) {
+    if (traced_events < options.trace_events) keep_slowly(list, event);
+  }
+
+  void write_pending_trace() {
+    if (event_count(trace) == 0) return;
+    names.write_defined(sink);
+    sink.write(std::exchange(trace, {}));
+  }
+
+  void write_summary(Summary summary, int64_t until_ns) {
+    range_periods.sweep_until(INT64_MAX);
+    summary.windows = windows.take_until(until_ns);
+    summary.notes = std::exchange(notes, {});
+    write_pending_trace();
+    names.write_defined(sink);
+    sink.write(std::move(summary));
+    names.write_retired(until_ns, sink);
+  }
+
+  struct Sensor {
+    NameId name = kNoName;
+    std::optional<int64_t> last_ns;
+    double last_value = 0;
+  };
+
+  const AggregatorOptions options;
+  RecordSink& sink;
+  NameTable names;
+  std::unordered_set<NameId> frame_names;
+  std::array<NameId, 16> other_names{};
+  OpenWindows windows{options.window_ns};
+  OverlapSweep overlap{windows};
+  FramePeriods kernel_periods{windows};
+  FramePeriods range_periods{windows};
+  std::vector<Sensor> sensors;
+  std::vector<Note> notes;
+  Trace trace;
+  uint64_t traced_events = 0;
+
+ private:
+  [[gnu::noinline]] ProcessTables::NamedRow& new_row(ProcessTables& tables, NameId id) {
+    const Name* name = names.find(id);
+    return tables.add_row(
+        {{id}, frame_names.contains(id), name != nullptr && name->kind == NameKind::kMark});
+  }
+
+  template <typename Event>
+  [[gnu::noinline]] void keep_slowly(std::vector<Event> Trace::*list, const Event& event) {
+    (trace.*list).push_back(event);
+    if (event_count(trace) >= kEventsPerTrace) write_pending_trace();
+    if (++traced_events < options.trace_events) return;
+    notes.push_back({event.start_ns, NoteKind::kWarning,
+                     "The trace stops at its limit of " + std::to_string(traced_events) +
+                         " events; the summaries go on. --trace-limit raises it."});
+  }
+};
+
+Aggregator::Aggregator(AggregatorOptions options, RecordSink& sink)
+    : state_(std::make_unique<State>(std::move(options), sink)) {}
+
+Aggregator::~Aggregator() = default;
+
+NameId Aggregator::name(NameKind kind, std::string_view text, std::string_view domain) {
+  State& s = *state_;
+  const NameId id = s.names.hold({kind, std::string(text), std::string(domain)});
+  if (s.names.holders(id) == 1 && s.options.is_frame && s.options.is_frame(*s.names.find(id))) {
+    s.frame_names.insert(id);
+  }
+  return id;
+}
+
+void Aggregator::release(NameId name) {
+  State& s = *state_;
+  s.names.release(name, s.windows.latest_end_ns());
+  if (s.names.holders(name) == 0 && s.frame_names.erase(name) > 0) {
+    s.kernel_periods.forget(name);
+    s.range_periods.forget(name);
+  }
+}
+
+const Name* Aggregator::find(NameId name) const { return state_->names.find(name); }
+
+void Aggregator::add(const GpuEvent& event, std::optional<OpenRanges> ranges) {
+  State& s = *state_;
+  const bool in_time = s.overlap.add(event);
+  ProcessTables& tables = s.windows.at(event.start_ns + event.duration_ns, event.process);
+  ProcessTables::NamedRow& named = s.count(tables, event.name, event.duration_ns);
+  named.row.bytes += event.bytes;
+  if (event.kind == NameKind::kKernel) {
+    tables.add_shape(event);
+  } else if (event.kind == NameKind::kMemcpy && (event.source == MemoryKind::kPageable ||
+                                                 event.destination == MemoryKind::kPageable)) {
+    ++named.row.pageable_calls;
+    named.row.pageable_bytes += event.bytes;
+  }
+  tables.add_stream(event);
+  if (!in_time) ++tables.loss().late;
+  if (!ranges) {
+    ++tables.loss().unattributed;
+  } else if (ranges->empty()) {
+    s.count_inside(tables, kNoName, event.name, event.kind, event.duration_ns);
+  } else {
+    for (const NameId range : *ranges) {
+      s.count_inside(tables, range, event.name, event.kind, event.duration_ns);
+    }
+  }
+  if (named.is_frame) s.kernel_periods.add(event.start_ns, event.process, event.name);
+  s.keep(&Trace::gpu, event);
+}
+
+void Aggregator::add(const ApiEvent& event, OpenRanges ranges) {
+  State& s = *state_;
+  ProcessTables& tables = s.windows.at(event.start_ns + event.duration_ns, event.process);
+  s.count(tables, event.name, event.duration_ns);
+  for (const NameId range : ranges) {
+    s.count_inside(tables, range, event.name, NameKind::kApi, event.duration_ns);
+  }
+  s.keep(&Trace::api, event);
+}
+
+void Aggregator::add(const RangeEvent& event) {
+  State& s = *state_;
+  const int64_t end_ns = event.start_ns + event.duration_ns;
+  ProcessTables& tables = s.windows.at(end_ns, event.process);
+  const ProcessTables::NamedRow& named = s.count(tables, event.name, event.duration_ns);
+  if (named.is_mark) {
+    // Only a name's first mark, so that one made every frame does not hide the rare ones.
+    if (named.row.totals.calls == 1 && s.windows.at(end_ns).mark_notes++ < kMarkNotesPerWindow) {
+      add(Note{event.start_ns, NoteKind::kMark, s.names.find(event.name)->text});
+    }
+  } else if (event.parent != kNoName) {
+    s.count_inside(tables, event.parent, event.name, NameKind::kRange, event.duration_ns);
+  }
+  if (named.is_frame) s.range_periods.add(event.start_ns, event.process, event.name);
+  s.keep(&Trace::ranges, event);
+}
+
+void Aggregator::add(const Sample& sample, const std::vector<SensorInfo>& sensors) {
+  State& s = *state_;
+  if (s.sensors.size() < sensors.size()) s.sensors.resize(sensors.size());
+  OpenWindow& window = s.windows.at(sample.time_ns);
+  for (const auto [index, value] : sample.readings) {
+    if (index >= sensors.size() || !std::isfinite(value)) continue;
+    State::Sensor& sensor = s.sensors[index];
+    if (sensor.name == kNoName) {
+      sensor.name = s.names.hold({NameKind::kSensor, sensors[index].name, sensors[index].unit});
+    }
+    SensorRow* row = window.sensors.find(sensor.name);
+    if (row == nullptr) row = &window.sensors.insert(sensor.name, {sensor.name, 0, value, value});
+    ++row->samples;
+    row->min = std::min(row->min, value);
+    row->max = std::max(row->max, value);
+    row->sum += value;
+    row->last = value;
+    const int64_t step_ns = sample.time_ns - sensor.last_ns.value_or(sample.time_ns);
+    if (step_ns > 0 && step_ns <= s.options.sensor_gap_ns) {
+      row->integral_value_s += (value + sensor.last_value) / 2 * static_cast<double>(step_ns) / 1e9;
+      row->covered_ns += step_ns;
+    }
+    sensor.last_ns = sample.time_ns;
+    sensor.last_value = value;
+  }
+}
+
+void Aggregator::add(Note note) {
+  if (state_->notes.size() < kMaxNotesPerSummary) state_->notes.push_back(std::move(note));
+}
+
+void Aggregator::add_totals(int64_t time_ns, ProcessId process, NameId name, const Totals& totals) {
+  state_->row(state_->windows.at(time_ns, process), name).row.totals.merge(totals);
+}
+
+void Aggregator::add_loss(int64_t time_ns, ProcessId process, const Loss& loss) {
+  state_->windows.at(time_ns, process).loss().merge(loss);
+}
+
+void Aggregator::add_cupti_overhead(int64_t time_ns, ProcessId process, int64_t duration_ns) {
+  state_->windows.at(time_ns, process).cupti_overhead_ns() += duration_ns;
+}
+
+void Aggregator::sweep_gpu_until(int64_t time_ns) {
+  state_->overlap.sweep_until(time_ns);
+  state_->kernel_periods.sweep_until(time_ns);
+}
+
+void Aggregator::close_windows(Summary summary) {
+  const int64_t until_ns = summary.time_ns;
+  state_->write_summary(std::move(summary), until_ns);
+}
+
+void Aggregator::finish(Summary summary) {
+  sweep_gpu_until(INT64_MAX);
+  state_->range_periods.sweep_until(INT64_MAX);
+  state_->write_summary(std::move(summary), state_->windows.latest_end_ns());
+}
+
+int64_t Aggregator::window_end_ns(int64_t time_ns) const {
+  return state_->windows.window_end_ns(time_ns);
+}
+
+void Aggregator::set_window_ns(int64_t window_ns) { state_->windows.set_window_ns(window_ns); }
+
+void Aggregator::write_trace(Trace trace) {
+  state_->names.write_defined(state_->sink);
+  state_->sink.write(std::move(trace));
+}
+
+}  // namespace jetprof

@@ -1,0 +1,58 @@
+#include "aggregate/open_windows.h"
+
+#include <algorithm>
+
+namespace jetprof {
+namespace {
+
+constexpr size_t kMaxGrids = 256;
+
+}  // namespace
+
+std::pair<int64_t, int64_t> OpenWindows::span_of(int64_t time_ns) const {
+  auto grid = grids_.rbegin();
+  while (grid->start_ns > time_ns && grid + 1 != grids_.rend()) ++grid;
+  // Before the oldest grid that is remembered, all is one window.
+  if (time_ns < grid->start_ns && grid->start_ns > 0) return {0, grid->start_ns};
+  const int64_t start_ns = grid->start_ns + std::max<int64_t>(time_ns - grid->start_ns, 0) /
+                                                grid->window_ns * grid->window_ns;
+  return {start_ns, start_ns + grid->window_ns};
+}
+
+void OpenWindows::seek(int64_t time_ns) {
+  const auto [start_ns, end_ns] = span_of(time_ns);
+  last_ = &open_[start_ns];
+  last_->start_ns = start_ns;
+  last_->end_ns = std::max(last_->end_ns, end_ns);
+  last_tables_ = nullptr;
+  latest_end_ns_ = std::max(latest_end_ns_, end_ns);
+}
+
+void OpenWindows::set_window_ns(int64_t window_ns) {
+  if (grids_.back().window_ns == window_ns) return;
+  if (grids_.back().start_ns == latest_end_ns_) grids_.pop_back();
+  grids_.push_back({latest_end_ns_, window_ns});
+  if (grids_.size() > kMaxGrids) grids_.pop_front();
+}
+
+std::vector<Window> OpenWindows::take_until(int64_t end_ns) {
+  std::vector<Window> taken;
+  while (!open_.empty() && open_.begin()->second.end_ns <= end_ns) {
+    OpenWindow& open = open_.begin()->second;
+    Window& window = taken.emplace_back();
+    window.start_ns = open.start_ns;
+    window.duration_ns = open.end_ns - open.start_ns;
+    for (auto& [id, tables] : open.processes) window.processes.push_back(std::move(tables).take());
+    window.sensors = std::move(open.sensors).take();
+    std::sort(window.sensors.begin(), window.sensors.end(),
+              [](const SensorRow& a, const SensorRow& b) { return a.name < b.name; });
+    window.overlap = open.overlap;
+    open_.erase(open_.begin());
+  }
+  if (end_ns > latest_end_ns_) latest_end_ns_ = std::max(latest_end_ns_, span_of(end_ns).first);
+  last_ = nullptr;
+  last_tables_ = nullptr;
+  return taken;
+}
+
+}  // namespace jetprof

@@ -1,0 +1,52 @@
+#pragma once
+
+#include <vector>
+
+#include "aggregate/open_windows.h"
+
+namespace jetprof {
+
+// Measures Overlap. Overlap does not add up from parts, so operations wait here, in a bounded
+// buffer, until they can be taken in order of their start.
+class OverlapSweep {
+ public:
+  explicit OverlapSweep(OpenWindows& windows) : windows_(windows) {}
+
+  // False if it comes too late: operations that start after it have been swept.
+  bool add(const GpuEvent& event) {
+    if (event.start_ns < swept_until_ns_) return false;
+    waiting_.push_back({event.start_ns, event.start_ns + event.duration_ns, event.kind});
+    if (waiting_.size() >= kMaxWaiting) sweep_older_half();
+    return true;
+  }
+
+  void sweep_until(int64_t time_ns);
+
+ private:
+  static constexpr size_t kMaxWaiting = 32768;
+
+  struct Interval {
+    int64_t start_ns;
+    int64_t end_ns;
+    NameKind kind;
+  };
+
+  void sort_waiting();
+  void sweep_older_half();
+  void sweep_first(size_t count);
+  void sweep(const Interval& interval);
+  void credit(int64_t Overlap::*figure, int64_t from_ns, int64_t to_ns);
+
+  OpenWindows& windows_;
+  std::vector<Interval> waiting_;
+  size_t sorted_count_ = 0;
+  int64_t swept_until_ns_ = 0;
+  // All that was swept starts no later than what comes next. So from that start on, what is
+  // already running is known from these ends alone.
+  int64_t busy_end_ns_ = 0;
+  int64_t copy_end_ns_ = 0;
+  int64_t kernel_end_ns_ = 0;
+  int64_t second_kernel_end_ns_ = 0;
+};
+
+}  // namespace jetprof

@@ -1,0 +1,56 @@
+#pragma once
+
+#include "aggregate/keyed_rows.h"
+#include "model/window.h"
+
+namespace jetprof {
+
+// A ProcessWindow while it fills.
+class ProcessTables {
+ public:
+  // What the aggregator needs to know of a name with each event, kept here to save a look-up.
+  struct NamedRow {
+    Row row;
+    bool is_frame = false;
+    bool is_mark = false;
+  };
+
+  explicit ProcessTables(ProcessId process) { window_.process = process; }
+
+  NamedRow* find_row(NameId name) { return rows_.find(name); }
+  NamedRow& add_row(NamedRow row) { return rows_.insert(row.row.name, std::move(row)); }
+
+  // False if the pair is new and the table is full; `past_limit` adds it all the same.
+  bool add_inside(NameId range, NameId name, int64_t duration_ns, bool past_limit = false) {
+    const uint64_t key = uint64_t{range} << 32 | name;
+    InsideRow* row = inside_.find(key);
+    if (row == nullptr) {
+      if (inside_.size() >= kMaxInsideRows && !past_limit) return false;
+      row = &inside_.insert(key, {range, name});
+    }
+    row->totals.add(duration_ns);
+    return true;
+  }
+
+  void add_stream(const GpuEvent& event);
+  void add_shape(const GpuEvent& event);
+  void add_frame_period(NameId name, int64_t period_ns);
+  Loss& loss() { return window_.loss; }
+  int64_t& cupti_overhead_ns() { return window_.cupti_overhead_ns; }
+
+  ProcessWindow take() &&;
+
+ private:
+  static constexpr size_t kMaxInsideRows = 32768;
+  static constexpr size_t kMaxStreamRows = 4096;
+  static constexpr size_t kMaxShapeRows = 8192;
+
+  ProcessWindow window_;
+  KeyedRows<NamedRow> rows_;
+  KeyedRows<InsideRow> inside_;
+  KeyedRows<StreamRow> streams_;
+  KeyedRows<ShapeRow> shapes_;
+  KeyedRows<Row> frame_periods_;
+};
+
+}  // namespace jetprof

@@ -1,0 +1,1 @@
+jetprof_test(aggregate jetprof_aggregate)
