@@ -3,4 +3,4 @@ include(GoogleTest)
 
 jetprof_folders(
   support rig model os ring cupti agent platform aggregate collect capture link analysis formats
-  terminal web apps e2e bench fuzz)
+  terminal web apps e2e ship bench fuzz)

@@ -35,3 +35,6 @@ configure() {
 
 # Lets two clones share ccache's results.
 export CCACHE_BASEDIR=$root CCACHE_NOHASHDIR=1
+
+export JETPROF_JOBS=${JETPROF_JOBS:-$(nproc)}
+export CMAKE_BUILD_PARALLEL_LEVEL=$JETPROF_JOBS

@@ -1,0 +1,66 @@
+"""Holds the product's includes to the order in docs/architecture.md."""
+
+import posixpath
+import re
+import unittest
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[2]
+
+# A folder may use those that it names, and what they use.
+USES = {
+    "model": [],
+    "os": ["model"],
+    "ring": ["os"],
+    "cupti": ["os"],
+    "agent": ["ring", "cupti"],
+    "platform": ["os"],
+    "aggregate": ["model"],
+    "collect": ["ring", "aggregate", "platform"],
+    "capture": ["os"],
+    "link": ["capture"],
+    "analysis": ["model"],
+    "formats": ["aggregate", "analysis", "platform", "capture"],
+    "terminal": ["formats"],
+    "web": ["formats"],
+    "apps": ["agent", "collect", "link", "terminal", "web"],
+}
+
+
+def allowed(folder: str) -> set[str]:
+    return {folder}.union(*map(allowed, USES[folder]))
+
+
+def forbidden_includes(folder: str, text: str) -> list[str]:
+    """In quotes, only allowed folders. In brackets, none of our other folders."""
+    found = []
+    for bracket, path in re.findall(r'^\s*#\s*include\s*(["<])([^">]+)', text, re.MULTILINE):
+        target = posixpath.normpath(path).removeprefix("src/").split("/")[0]
+        if target not in allowed(folder) and (bracket == '"' or target in [*USES, "tests"]):
+            found.append(path)
+    return found
+
+
+class Layering(unittest.TestCase):
+    def test_each_folder_includes_only_what_it_may_use(self) -> None:
+        folders = [ROOT / "platform", *(ROOT / "src").iterdir()]
+        files = [(f.name, p) for f in folders for p in f.rglob("*") if p.suffix in (".h", ".cpp")]
+        self.assertTrue(files)
+        wrong = [
+            f"{file.relative_to(ROOT)} includes {path}"
+            for folder, file in files
+            for path in forbidden_includes(folder, file.read_text())
+        ]
+        self.assertEqual(wrong, [])
+
+    def test_a_wrong_include_is_found(self) -> None:
+        for folder, line in [
+            ("model", '#include "os/fd.h"'),
+            ("analysis", '#include "os/file.h"'),
+            ("agent", "#include <capture/writer.h>"),
+            ("link", '#include "link/../collect/collector.h"'),
+            ("apps", '#include "rig/player.h"'),
+            ("apps", '#include "../../tests/rig/player.h"'),
+        ]:
+            self.assertTrue(forbidden_includes(folder, line), line)
+        self.assertFalse(forbidden_includes("web", '#include "model/run.h"\n#include <sys/un.h>'))
