@@ -9,6 +9,7 @@ option(JETPROF_WERROR "Treat warnings as errors" OFF)
 set(JETPROF_SANITIZE "" CACHE STRING "Value for -fsanitize=, such as address,undefined or thread")
 
 include(cmake/Targets.cmake)
+include(cmake/BoardCheck.cmake)
 include(cmake/Dependencies.cmake)
 
 # In the order of the data's path. A folder may use only those that docs/architecture.md allows.

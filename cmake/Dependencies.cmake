@@ -1,29 +1,67 @@
-# Third-party libraries, each behind one target.
+# Third-party libraries, each behind one target. A cross build takes the header-only ones from the
+# build machine and compiles tinyxml2 itself, so it needs nothing but glibc in its sysroot.
 
 include(${CMAKE_CURRENT_LIST_DIR}/DepsFolder.cmake)
-
+include(${CMAKE_CURRENT_LIST_DIR}/CudaHeaders.cmake)
 find_package(Threads REQUIRED)
-find_package(fmt REQUIRED)
-find_package(tinyxml2 REQUIRED)
-find_package(SQLite3)
+
+function(jetprof_require found what package)
+  if(NOT found)
+    message(FATAL_ERROR "${what} was not found. Install ${package}, or run scripts/deps.")
+  endif()
+endfunction()
 
 function(jetprof_header_library name header package)
-  find_path(JETPROF_${name}_INCLUDE_DIR ${header} HINTS ${ARGN})
-  if(NOT JETPROF_${name}_INCLUDE_DIR)
-    message(FATAL_ERROR "${header} was not found. Install ${package}, or run scripts/deps.")
+  set(folder JETPROF_${name}_INCLUDE_DIR)
+  if(CMAKE_CROSSCOMPILING)
+    find_path(${folder} ${header} PATHS /usr/local/include /usr/include NO_CMAKE_FIND_ROOT_PATH)
+  else()
+    find_path(${folder} ${header})
+  endif()
+  jetprof_require(${${folder}} ${header} ${package})
+  set(include ${${folder}})
+  if(CMAKE_CROSSCOMPILING)
+    # Through a link to the library's own folder, since beside it lie the build machine's C headers.
+    get_filename_component(top ${header} DIRECTORY)
+    set(include ${PROJECT_BINARY_DIR}/host-headers)
+    file(MAKE_DIRECTORY ${include})
+    file(CREATE_LINK ${${folder}}/${top} ${include}/${top} SYMBOLIC)
   endif()
   add_library(dep::${name} INTERFACE IMPORTED GLOBAL)
-  target_include_directories(dep::${name} INTERFACE ${JETPROF_${name}_INCLUDE_DIR})
+  target_include_directories(dep::${name} INTERFACE ${include})
 endfunction()
 
 jetprof_header_library(boost boost/asio.hpp libboost-dev)
 jetprof_header_library(protozero protozero/pbf_reader.hpp libprotozero-dev)
 jetprof_header_library(cli11 CLI/CLI.hpp libcli11-dev)
 jetprof_header_library(json nlohmann/json.hpp nlohmann-json3-dev)
-include(${CMAKE_CURRENT_LIST_DIR}/CudaHeaders.cmake)
 
-add_library(dep::fmt ALIAS fmt::fmt)
-add_library(dep::tinyxml2 ALIAS tinyxml2::tinyxml2)
+if(CMAKE_CROSSCOMPILING)
+  jetprof_header_library(fmt fmt/format.h libfmt-dev)
+  target_compile_definitions(dep::fmt INTERFACE FMT_HEADER_ONLY)
+
+  find_path(JETPROF_TINYXML2_SOURCE_DIR tinyxml2.cpp PATHS ${JETPROF_DEPS}/tinyxml2
+            NO_CMAKE_FIND_ROOT_PATH)
+  if(NOT JETPROF_TINYXML2_SOURCE_DIR)
+    message(FATAL_ERROR "tinyxml2's source was not found. Run `scripts/deps cross`, or name its "
+                        "folder with -DJETPROF_TINYXML2_SOURCE_DIR=DIR.")
+  endif()
+  add_library(tinyxml2 STATIC ${JETPROF_TINYXML2_SOURCE_DIR}/tinyxml2.cpp)
+  target_include_directories(tinyxml2 SYSTEM PUBLIC ${JETPROF_TINYXML2_SOURCE_DIR})
+  target_compile_options(tinyxml2 PRIVATE -w)
+  add_library(dep::tinyxml2 ALIAS tinyxml2)
+else()
+  find_package(fmt QUIET)
+  jetprof_require(${fmt_FOUND} fmt libfmt-dev)
+  add_library(dep::fmt ALIAS fmt::fmt)
+
+  # Not every distribution ships tinyxml2's CMake package.
+  jetprof_header_library(tinyxml2 tinyxml2.h libtinyxml2-dev)
+  find_library(JETPROF_TINYXML2_LIBRARY tinyxml2 REQUIRED)
+  target_link_libraries(dep::tinyxml2 INTERFACE ${JETPROF_TINYXML2_LIBRARY})
+endif()
+
+find_package(SQLite3)
 add_library(dep::sqlite INTERFACE IMPORTED GLOBAL)
 if(SQLite3_FOUND)
   target_link_libraries(dep::sqlite INTERFACE SQLite::SQLite3)

@@ -16,6 +16,9 @@ set(JETPROF_AGENT_DIR ${PROJECT_BINARY_DIR}/lib/jetprof)
 add_compile_options(-Wall -Wextra -Wshadow -Wno-missing-field-initializers
                     -ffunction-sections -fdata-sections)
 add_link_options(-Wl,--gc-sections)
+if(CMAKE_CROSSCOMPILING)
+  link_libraries(-pthread dl rt)  # Not part of libc itself before glibc 2.34.
+endif()
 if(JETPROF_WERROR)
   add_compile_options(-Werror)
 endif()
