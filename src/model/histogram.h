@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <optional>
 #include <span>
+#include <utility>
 #include <vector>
 
 namespace jetprof {
@@ -14,6 +15,11 @@ namespace jetprof {
 class Histogram {
  public:
   static constexpr uint32_t kBuckets = 59 * 32;  // Covers every non-negative int64_t.
+
+  Histogram() = default;
+  // As first_bucket() and counts() gave them.
+  Histogram(uint32_t first_bucket, std::vector<uint64_t> counts)
+      : first_bucket_(first_bucket), counts_(std::move(counts)) {}
 
   static uint32_t bucket_of(int64_t value) {
     const auto bits = static_cast<uint64_t>(value);

@@ -80,7 +80,7 @@ struct Trace {
   bool operator==(const Trace&) const = default;
 };
 
-// Made by readers and never stored.
+// Made by readers. It is stored only when what they read is written out again, as by `import`.
 struct Damage {
   uint64_t missing_windows = 0;
   std::string description;  // One sentence: what is missing, and where.

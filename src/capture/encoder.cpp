@@ -1,0 +1,170 @@
+#include "capture/encoder.h"
+
+#include <algorithm>
+
+#include "capture/tables.h"
+
+namespace jetprof {
+namespace {
+
+constexpr size_t kMaxFrameBytes = kEnvelopeBytes + kMaxPayloadBytes;
+
+std::vector<UsedName> distinct(std::vector<NameId> ids, const KindOfName& kind_of) {
+  std::sort(ids.begin(), ids.end());
+  std::vector<UsedName> names;
+  NameId previous = kNoName;
+  for (const NameId id : ids) {
+    if (std::exchange(previous, id) != id) names.push_back({id, kind_of(id)});
+  }
+  return names;
+}
+
+// Moves the later half of `from` to `to`. Lone items go to each side in turn.
+template <typename T>
+void move_half(std::vector<T>& from, std::vector<T>& to, bool& turn) {
+  size_t kept = from.size() / 2;
+  if (from.size() % 2 == 1 && std::exchange(turn, !turn)) ++kept;
+  const auto middle = from.begin() + static_cast<ptrdiff_t>(kept);
+  to.assign(std::make_move_iterator(middle), std::make_move_iterator(from.end()));
+  from.erase(middle, from.end());
+}
+
+// Windows merge by addition, so the two halves together say what the whole did.
+Summary split_off_half(Summary& summary) {
+  Summary rest{summary.time_ns, summary.gpu_watermark_ns, {}, {}, summary.cost};
+  bool turn = true;
+  move_half(summary.notes, rest.notes, turn);
+  if (summary.windows.size() != 1) {
+    move_half(summary.windows, rest.windows, turn);
+    return rest;
+  }
+  Window& window = summary.windows[0];
+  Window& other = rest.windows.emplace_back(Window{window.start_ns, window.duration_ns});
+  move_half(window.sensors, other.sensors, turn);
+  if (window.processes.size() != 1) {
+    move_half(window.processes, other.processes, turn);
+    return rest;
+  }
+  ProcessWindow& from = window.processes[0];
+  ProcessWindow& to = other.processes.emplace_back(ProcessWindow{from.process});
+  move_half(from.rows, to.rows, turn);
+  move_half(from.inside, to.inside, turn);
+  move_half(from.streams, to.streams, turn);
+  move_half(from.shapes, to.shapes, turn);
+  move_half(from.frame_periods, to.frame_periods, turn);
+  return rest;
+}
+
+Trace split_off_half(Trace& trace) {
+  Trace rest{trace.snapshot, trace.trigger, trace.trigger_ns};
+  bool turn = true;
+  move_half(trace.gpu, rest.gpu, turn);
+  move_half(trace.api, rest.api, turn);
+  move_half(trace.ranges, rest.ranges, turn);
+  return rest;
+}
+
+std::optional<std::string> make_trace_frame(const Trace& trace, const Span& span,
+                                            const KindOfName& kind_of) {
+  if (trace.gpu.size() + trace.api.size() + trace.ranges.size() > kMaxFrameItems) return {};
+  std::vector<NameId> ids;
+  for (const GpuEvent& event : trace.gpu) ids.push_back(event.name);
+  for (const ApiEvent& event : trace.api) ids.push_back(event.name);
+  for (const RangeEvent& event : trace.ranges) ids.insert(ids.end(), {event.name, event.parent});
+  const std::vector<UsedName> names = distinct(std::move(ids), kind_of);
+  std::string frame = make_frame(FrameKind::kTrace, encode_trace(trace, names), span, names);
+  if (frame.size() > kMaxFrameBytes) return {};
+  return frame;
+}
+
+}  // namespace
+
+std::optional<std::string> make_frame(FrameKind kind, const Summary& summary, const Span& span,
+                                      const KindOfName& kind_of) {
+  std::vector<NameId> ids;
+  size_t items = summary.windows.size() + summary.notes.size();
+  size_t buckets = 0;
+  const auto count = [&](const auto& rows) {
+    items += rows.size();
+    for (const auto& row : rows) {
+      if constexpr (requires { row.name; }) ids.push_back(row.name);
+      if constexpr (requires { row.range; }) ids.push_back(row.range);
+      if constexpr (requires { row.histogram; }) buckets += row.histogram.counts().size();
+    }
+  };
+  for (const Window& window : summary.windows) {
+    count(window.sensors);
+    count(window.processes);
+    for (const ProcessWindow& process : window.processes) {
+      count(process.rows);
+      count(process.inside);
+      count(process.streams);
+      count(process.shapes);
+      count(process.frame_periods);
+    }
+  }
+  if (items > kMaxFrameItems || buckets > kMaxFrameBuckets) return {};
+  const std::vector<UsedName> names = distinct(std::move(ids), kind_of);
+  std::string frame = make_frame(kind, encode_summary(summary, names), span, names);
+  if (frame.size() > kMaxFrameBytes) return {};
+  return frame;
+}
+
+NameKind Encoder::kind_of(NameId id) const {
+  const auto found = kinds_.find(id);
+  return found == kinds_.end() ? NameKind::kKernel : found->second;
+}
+
+void Encoder::add(const Summary& summary, std::vector<std::string>& frames) {
+  Span span = next_span();
+  span.to_ns = std::max(span.to_ns, summary.time_ns);
+  int64_t newest_ns = newest_window_ns_;
+  for (const Window& window : summary.windows) {
+    if (window.start_ns > newest_ns) ++span.windows;
+    newest_ns = std::max(newest_ns, window.start_ns);
+  }
+  span.windows = std::max<uint64_t>(span.windows, 1);
+  if (auto frame =
+          make_frame(FrameKind::kSummary, summary, span, [&](NameId id) { return kind_of(id); })) {
+    frames.push_back(std::move(*frame));
+    last_ = span;
+    newest_window_ns_ = newest_ns;
+    return;
+  }
+  Summary first = summary;
+  const Summary second = split_off_half(first);
+  add(first, frames);
+  add(second, frames);
+}
+
+void Encoder::add(const Trace& trace, std::vector<std::string>& frames) {
+  if (auto frame = make_trace_frame(trace, next_span(), [&](NameId id) { return kind_of(id); })) {
+    frames.push_back(std::move(*frame));
+    last_ = next_span();
+    return;
+  }
+  Trace first = trace;
+  const Trace second = split_off_half(first);
+  add(first, frames);
+  add(second, frames);
+}
+
+std::vector<std::string> Encoder::encode(const Record& record) {
+  std::vector<std::string> frames;
+  std::visit(
+      [&]<typename T>(const T& value) {
+        if constexpr (std::is_same_v<T, NameList>) {
+          for (const auto& [id, name] : value.defined) kinds_[id] = name.kind;
+          for (const NameId id : value.retired) kinds_.erase(id);
+        } else if constexpr (std::is_same_v<T, Summary> || std::is_same_v<T, Trace>) {
+          add(value, frames);
+        } else if constexpr (!std::is_same_v<T, RunInfo>) {
+          last_ = next_span();
+          frames.push_back(make_frame(value, last_));
+        }
+      },
+      record);
+  return frames;
+}
+
+}  // namespace jetprof

@@ -1,0 +1,394 @@
+#include "capture/frame.h"
+
+#include <fmt/format.h>
+
+#include "capture/columns.h"
+#include "capture/message.h"
+#include "capture/tables.h"
+
+namespace jetprof {
+namespace {
+
+constexpr uint32_t kSpanField = 1;
+constexpr uint32_t kNamesField = 2;
+constexpr uint64_t kMaxCount = uint64_t{1} << 60;
+constexpr size_t kNameBytesPerFrame = kMaxPayloadBytes / 2;
+
+enum UsedNameColumn : ColumnNumber { kIdStep = 1, kKind = 2 };
+
+struct StoredUsedNames {
+  uint32_t count = 0;
+  std::string_view columns;
+};
+
+// TensorRT's layers and template instances share long beginnings and ends with their neighbours.
+struct StoredName {
+  uint32_t id_step = 0;
+  NameKind kind{};
+  uint32_t prefix_bytes = 0;
+  uint32_t suffix_bytes = 0;
+  std::string_view text;
+  std::optional<std::string_view> domain;
+};
+
+struct StoredNames {
+  std::vector<StoredName> defined;
+  std::vector<NameId> retired;
+};
+
+}  // namespace
+
+template <>
+struct Fields<Span> {
+  static void each(auto& field, auto& span) {
+    field(1, span.first);
+    field(2, span.frames);
+    field(3, span.windows_before);
+    field(4, span.windows);
+    field(5, span.from_ns);
+    field(6, span.to_ns);
+  }
+};
+
+template <>
+struct Fields<Header> {
+  static void each(auto& field, auto& header) {
+    field(1, header.version);
+    field(2, header.key);
+    field(3, header.part);
+    field(4, header.earlier);
+  }
+};
+
+template <>
+struct Fields<StoredUsedNames> {
+  static void each(auto& field, auto& names) {
+    field(1, names.count);
+    field(2, names.columns);
+  }
+};
+
+template <>
+struct Fields<StoredName> {
+  static void each(auto& field, auto& name) {
+    field(1, name.id_step);
+    field(2, name.kind);
+    field(3, name.prefix_bytes);
+    field(4, name.suffix_bytes);
+    field(5, name.text);
+    field(6, name.domain);
+  }
+};
+
+template <>
+struct Fields<StoredNames> {
+  static void each(auto& field, auto& names) {
+    field(1, names.defined);
+    field(2, names.retired);
+  }
+};
+
+template <>
+struct Fields<DeviceInfo> {
+  static void each(auto& field, auto& device) {
+    field(1, device.name);
+    field(2, device.board);
+    field(3, device.l4t);
+    field(4, device.power_mode);
+    field(5, device.boot_id);
+  }
+};
+
+template <>
+struct Fields<RunInfo> {
+  static void each(auto& field, auto& run) {
+    field(1, run.id);
+    field(2, run.source);
+    field(3, run.jetprof_version);
+    field(4, run.command);
+    field(5, run.device);
+    field(6, run.start_wall_ns);
+    field(7, run.collect);
+    field(8, run.tags);
+    field(9, run.frame);
+    field(10, run.deadlines_ns);
+    field(11, run.limits);
+  }
+};
+
+template <>
+struct Fields<GpuInfo> {
+  static void each(auto& field, auto& gpu) {
+    field(1, gpu.name);
+    field(2, gpu.compute_major);
+    field(3, gpu.compute_minor);
+    field(4, gpu.sm_count);
+    field(5, gpu.warps_per_sm);
+    field(6, gpu.blocks_per_sm);
+    field(7, gpu.registers_per_sm);
+    field(8, gpu.registers_per_block);
+    field(9, gpu.shared_bytes_per_sm);
+  }
+};
+
+template <>
+struct Fields<ProcessInfo> {
+  static void each(auto& field, auto& process) {
+    field(1, process.id);
+    field(2, process.revision);
+    field(3, process.pid);
+    field(4, process.name);
+    field(5, process.gpu_status);
+    field(6, process.gpu_detail);
+    field(7, process.cupti_version);
+    field(8, process.gpu);
+    field(9, process.state);
+    field(10, process.start_ns);
+    field(11, process.gpu_missing_from_ns);
+    field(12, process.end_ns);
+    field(13, process.agent_bytes);
+  }
+};
+
+template <>
+struct Fields<RunEnd> {
+  static void each(auto& field, auto& end) {
+    field(1, end.end_ns);
+    field(2, end.exit_status);
+  }
+};
+
+template <>
+struct Fields<Damage> {
+  static void each(auto& field, auto& damage) {
+    field(1, damage.missing_windows);
+    field(2, damage.description);
+  }
+};
+
+namespace {
+
+void check(const Span& span) {
+  if (std::max({span.first, span.frames, span.windows_before, span.windows}) > kMaxCount) {
+    throw BadFrame("its number is out of range");
+  }
+}
+
+void check(NameKind kind) {
+  if (kind < NameKind::kKernel || kind > NameKind::kSensor) {
+    throw BadFrame("a name is of no known kind");
+  }
+}
+
+void code_used_names(auto& columns, auto& names) {
+  UsedName previous;
+  for (auto& name : names) {
+    columns.above(kIdStep, name.id, previous.id + uint64_t{1});
+    columns.near(kKind, name.kind, previous.kind);
+    previous = name;
+  }
+}
+
+StoredName relative_to(const std::pair<NameId, Name>& previous, NameId id, const Name& name) {
+  std::string_view before = std::string_view(previous.second.text).substr(0, kMaxTextBytes);
+  std::string_view text = std::string_view(name.text).substr(0, kMaxTextBytes);
+  StoredName stored{.id_step = id - previous.first - 1};
+  if (name.kind != previous.second.kind) stored.kind = name.kind;
+  if (name.domain != previous.second.domain) {
+    stored.domain = std::string_view(name.domain).substr(0, kMaxTextBytes);
+  }
+  for (; !text.empty() && before.starts_with(text.front()); ++stored.prefix_bytes) {
+    text.remove_prefix(1);
+    before.remove_prefix(1);
+  }
+  for (; !text.empty() && before.ends_with(text.back()); ++stored.suffix_bytes) {
+    text.remove_suffix(1);
+    before.remove_suffix(1);
+  }
+  stored.text = text;
+  return stored;
+}
+
+NameList decode_names(std::string_view body) {
+  auto stored = read_message<StoredNames>(body);
+  NameList names{.retired = std::move(stored.retired)};
+  NameId id = kNoName;
+  Name name;
+  size_t bytes = 0;
+  for (const StoredName& next : stored.defined) {
+    id += next.id_step + 1;
+    if (next.kind != NameKind{}) name.kind = next.kind;
+    check(name.kind);
+    if (next.domain) name.domain = *next.domain;
+    const size_t kept = size_t{next.prefix_bytes} + next.suffix_bytes;
+    if (id == kNoName || kept > name.text.size()) throw BadFrame("a name is malformed");
+    name.text.replace(next.prefix_bytes, name.text.size() - kept, next.text);
+    bytes += name.text.size() + name.domain.size();
+    if (bytes > kMaxPayloadBytes) throw BadFrame("its names are too long");
+    names.defined.emplace_back(id, name);
+  }
+  return names;
+}
+
+RunInfo decode_run(std::string_view body) {
+  auto run = read_message<RunInfo>(body);
+  if (run.collect < CollectLevel::kSensors || run.collect > CollectLevel::kApi) {
+    run.collect = CollectLevel::kGpu;
+  }
+  return run;
+}
+
+// A later version may know more reasons and more ways to end.
+ProcessInfo decode_process(std::string_view body) {
+  auto process = read_message<ProcessInfo>(body);
+  process.gpu_status = std::min(process.gpu_status, GpuStatus::kFailed);
+  process.state = std::min(process.state, ProcessState::kVanished);
+  return process;
+}
+
+void cut(std::string& text) { text.resize(std::min(text.size(), kMaxTextBytes)); }
+
+}  // namespace
+
+void Span::extend_to(const Span& later) {
+  frames = later.end() - first;
+  windows = std::max(later.windows_after(), windows_before) - windows_before;
+  to_ns = later.to_ns;
+}
+
+Frame parse_frame(std::string_view bytes) {
+  Frame frame{.bytes = bytes};
+  read_fields(bytes.substr(kEnvelopeBytes), [&](FieldReader& field) {
+    field(kSpanField, frame.span);
+    field(kNamesField, frame.names);
+    if (field.taken() || field.number() > static_cast<uint32_t>(FrameKind::kSynced)) return;
+    frame.kind = static_cast<FrameKind>(field.number());
+    field(field.number(), frame.body);
+  });
+  check(frame.span);
+  const bool needs_number = frame.kind >= FrameKind::kSummary && frame.kind <= FrameKind::kDamage;
+  const bool may_have_number =
+      needs_number || frame.kind == FrameKind::kProcess || frame.kind == FrameKind::kUnknown;
+  if (frame.numbered() ? !may_have_number || frame.span.frames != 1 : needs_number) {
+    throw BadFrame("its number does not suit its kind");
+  }
+  return frame;
+}
+
+std::vector<UsedName> used_names(const Frame& frame) {
+  const auto stored = read_message<StoredUsedNames>(frame.names);
+  if (stored.count > 2 * kMaxFrameItems) throw BadFrame("it uses too many names");
+  std::vector<UsedName> names(stored.count);
+  ColumnsReader columns(stored.columns);
+  code_used_names(columns, names);
+  NameId previous = kNoName;
+  for (const UsedName& name : names) {
+    check(name.kind);
+    if (name.id <= std::exchange(previous, name.id)) throw BadFrame("its names are out of order");
+  }
+  return names;
+}
+
+Header decode_header(const Frame& frame) {
+  auto header = read_message<Header>(frame.body);
+  if (header.version > kFormatVersion) {
+    throw Error(fmt::format(
+        "The capture has format version {} and this jetprof reads up to {}: upgrade jetprof.",
+        header.version, kFormatVersion));
+  }
+  for (const Span& span : header.earlier) check(span);
+  return header;
+}
+
+bool holds_record(FrameKind kind) { return kind >= FrameKind::kRun && kind <= FrameKind::kRollup; }
+
+Record decode_record(const Frame& frame) {
+  switch (frame.kind) {
+    case FrameKind::kRun:
+      return decode_run(frame.body);
+    case FrameKind::kNames:
+      return decode_names(frame.body);
+    case FrameKind::kProcess:
+      return decode_process(frame.body);
+    case FrameKind::kSummary:
+    case FrameKind::kRollup:
+      return decode_summary(frame.body, used_names(frame));
+    case FrameKind::kTrace:
+      return decode_trace(frame.body, used_names(frame));
+    case FrameKind::kEnd:
+      return read_message<RunEnd>(frame.body);
+    case FrameKind::kDamage:
+      return read_message<Damage>(frame.body);
+    default:
+      throw BadFrame("it holds no record");
+  }
+}
+
+std::string make_frame(FrameKind kind, std::string_view body, const Span& span,
+                       const std::vector<UsedName>& names) {
+  MessageWriter message;
+  if (span.frames > 0) message(kSpanField, span);
+  if (!names.empty()) {
+    ColumnsWriter columns;
+    code_used_names(columns, names);
+    message(kNamesField, StoredUsedNames{static_cast<uint32_t>(names.size()), columns.finish()});
+  }
+  message.put(static_cast<uint32_t>(kind), body);
+  return framed(message.take());
+}
+
+std::string make_frame(const Header& header) {
+  return make_frame(FrameKind::kHeader, write_message(header));
+}
+
+std::string make_frame(const RunInfo& run) {
+  RunInfo stored = run;
+  cut(stored.command);  // A command line may be longer than a frame.
+  std::string frame = make_frame(FrameKind::kRun, write_message(stored));
+  if (frame.size() > kMaxPayloadBytes) {
+    throw Error("The run's description is larger than 1 MiB: use fewer or shorter tags.");
+  }
+  return frame;
+}
+
+std::string make_frame(const ProcessInfo& process, const Span& span) {
+  ProcessInfo stored = process;
+  cut(stored.name);
+  cut(stored.gpu_detail);
+  if (stored.gpu) cut(stored.gpu->name);
+  return make_frame(FrameKind::kProcess, write_message(stored), span);
+}
+
+std::string make_frame(const RunEnd& end, const Span& span) {
+  return make_frame(FrameKind::kEnd, write_message(end), span);
+}
+
+std::string make_frame(const Damage& damage, const Span& span) {
+  Damage stored = damage;
+  cut(stored.description);
+  return make_frame(FrameKind::kDamage, write_message(stored), span);
+}
+
+std::string make_frames(const NameList& names) {
+  const std::pair<NameId, Name> none;
+  std::string frames;
+  for (size_t next = 0; next < names.defined.size();) {
+    StoredNames stored;
+    const auto* previous = &none;
+    for (size_t bytes = 0; next < names.defined.size() && bytes < kNameBytesPerFrame; ++next) {
+      const auto& [id, name] = names.defined[next];
+      stored.defined.push_back(relative_to(*previous, id, name));
+      previous = &names.defined[next];
+      bytes += name.text.size() + name.domain.size() + 32;
+    }
+    frames += make_frame(FrameKind::kNames, write_message(stored));
+  }
+  for (auto next = names.retired.begin(); next != names.retired.end();) {
+    const auto end = next + std::min<ptrdiff_t>(names.retired.end() - next, kMaxFrameItems);
+    frames += make_frame(FrameKind::kNames, write_message(StoredNames{.retired = {next, end}}));
+    next = end;
+  }
+  return frames;
+}
+
+}  // namespace jetprof

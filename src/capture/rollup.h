@@ -1,0 +1,59 @@
+#pragma once
+
+#include <map>
+#include <string>
+#include <tuple>
+#include <vector>
+
+#include "capture/frame.h"
+#include "model/units.h"
+
+namespace jetprof {
+
+// Adds up consecutive summaries, a minute at a time. A report on a day reads these sums instead of
+// 86,400 summaries.
+class Rollup {
+ public:
+  static constexpr int64_t kPeriodNs = 60 * kSecondNs;
+
+  // Whether a frame with this span can be added.
+  bool continues_with(const Span& span) const {
+    return span_.frames == 0 || span.first == span_.end();
+  }
+  // `summary` is null for a numbered frame of another kind.
+  void add(const Frame& frame, const Summary* summary);
+  // Its minute is over, or it holds as much as a frame can.
+  bool due() const;
+  // Its frame, or nothing if that would save a reader little. It is empty afterwards.
+  std::string take_frame();
+
+ private:
+  struct ProcessSum {
+    ProcessWindow scalars;
+    std::map<NameId, Row> rows, frame_periods;
+    std::map<std::pair<NameId, NameId>, InsideRow> inside;
+    std::map<std::pair<uint32_t, NameKind>, StreamRow> streams;
+    std::map<std::tuple<NameId, uint32_t, uint32_t, uint32_t>, ShapeRow> shapes;
+  };
+  struct WindowSum {
+    Window scalars;
+    std::map<ProcessId, ProcessSum> processes;
+    std::map<NameId, SensorRow> sensors;
+  };
+
+  void add(const Window& window);
+  void add(ProcessSum& sum, const ProcessWindow& process);
+  template <typename Map>
+  typename Map::mapped_type& slot(Map& map, const typename Map::key_type& key);
+
+  Span span_;
+  Summary scalars_;
+  std::map<int64_t, WindowSum> minutes_;  // Late data belongs to an earlier minute.
+  std::map<NameId, NameKind> kinds_;
+  size_t summaries_ = 0;
+  size_t items_ = 0;
+  size_t buckets_ = 0;
+  size_t note_bytes_ = 0;
+};
+
+}  // namespace jetprof

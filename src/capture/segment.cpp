@@ -1,0 +1,105 @@
+#include "capture/segment.h"
+
+namespace jetprof {
+namespace {
+
+constexpr size_t kEndedProcessesKept = 16;
+constexpr size_t kMaxRetiringNames = 65536;
+constexpr size_t kNodeBytes = 32;
+
+size_t bytes_of(const Name& name) {
+  return kNodeBytes + sizeof name + name.text.size() + name.domain.size();
+}
+
+size_t bytes_of(const ProcessInfo& process) {
+  return kNodeBytes + sizeof process + process.name.size() + process.gpu_detail.size() +
+         (process.gpu ? process.gpu->name.size() : 0);
+}
+
+}  // namespace
+
+void RunContext::forget(NameId id) {
+  if (const auto node = names_.extract(id)) bytes_ -= bytes_of(node.mapped());
+}
+
+void RunContext::add(const ProcessInfo& process) {
+  const auto [found, added] = processes_.try_emplace(process.id);
+  ProcessInfo& known = found->second;
+  if (!added && known.revision > process.revision) return;
+  if (known.state == ProcessState::kRunning && process.state != ProcessState::kRunning) {
+    ended_.push_back(process.id);
+  }
+  bytes_ += bytes_of(process) - (added ? 0 : bytes_of(known));
+  known = process;
+  if (ended_.size() > kEndedProcessesKept) {
+    if (const auto node = processes_.extract(ended_.front())) bytes_ -= bytes_of(node.mapped());
+    ended_.erase(ended_.begin());
+  }
+}
+
+void RunContext::update(const Record& record) {
+  if (const auto* run = std::get_if<RunInfo>(&record)) run_ = *run;
+  if (const auto* process = std::get_if<ProcessInfo>(&record)) add(*process);
+  if (const auto* names = std::get_if<NameList>(&record)) {
+    for (const auto& [id, name] : names->defined) {
+      forget(id);
+      names_.emplace(id, name);
+      bytes_ += bytes_of(name);
+    }
+    for (const NameId id : names->retired) forget(id);
+  }
+}
+
+const Name* RunContext::find(NameId id) const {
+  const auto found = names_.find(id);
+  return found == names_.end() ? nullptr : &found->second;
+}
+
+void SegmentWriter::start(const Header& header, const RunContext& context, std::string& out) {
+  defined_.clear();
+  out += make_frame(header);
+  out += make_frame(context.run());
+  for (const auto& [id, process] : context.processes()) out += make_frame(process);
+}
+
+void SegmentWriter::add(const Frame& frame, const RunContext& context, std::string& out) {
+  NameList needed;
+  for (const UsedName& used : used_names(frame)) {
+    if (defined_.contains(used.id)) continue;
+    if (const Name* name = context.find(used.id)) {
+      needed.defined.emplace_back(used.id, *name);
+      defined_.insert(used.id);
+    }
+  }
+  out += make_frames(needed);
+  out += frame.bytes;
+}
+
+void SegmentWriter::retire(const std::vector<NameId>& names, std::string& out) {
+  NameList gone;
+  for (const NameId id : names) {
+    if (defined_.erase(id) > 0) gone.retired.push_back(id);
+  }
+  out += make_frames(gone);
+}
+
+void RollupWriter::add(const Frame& frame, const Summary* summary, const RunContext& context,
+                       SegmentWriter& segment, std::string& out) {
+  if (!rollup_.continues_with(frame.span)) flush(segment, out);
+  segment.add(frame, context, out);
+  rollup_.add(frame, summary);
+  if (rollup_.due()) flush(segment, out);
+}
+
+void RollupWriter::retire(const std::vector<NameId>& names, SegmentWriter& segment,
+                          std::string& out) {
+  retiring_.insert(retiring_.end(), names.begin(), names.end());
+  if (retiring_.size() > kMaxRetiringNames) flush(segment, out);
+}
+
+void RollupWriter::flush(SegmentWriter& segment, std::string& out) {
+  out += rollup_.take_frame();
+  segment.retire(std::exchange(retiring_, {}), out);
+}
+
+}  // namespace jetprof

@@ -1,0 +1,390 @@
+#include <bit>
+#include <cmath>
+
+#include "capture/bucket_code.h"
+#include "capture/columns.h"
+#include "capture/message.h"
+#include "capture/tables.h"
+#include "model/units.h"
+
+namespace jetprof {
+namespace {
+
+// The fields of SummaryColumns in jetprof.proto.
+enum Column : ColumnNumber {
+  kRowName = 1,
+  kCalls,
+  kMin,
+  kSpread,
+  kTotal,
+  kImplied,  // Differences from what the other columns imply: zeros, for sound data.
+  kUnbinned,
+  kBucketEdge,
+  kBytes,
+  kPageable,
+  kInsideRange,
+  kInsideName,
+  kRepeated,
+  kStream,
+  kStreamKind,
+  kShapeName,
+  kShapeThreads,
+  kShapeRegisters,
+  kShapeShared,
+  kShapeCalls,
+  kSensorName,
+  kSamples,
+  kCovered,
+  kDecimals,
+  kSensorMin,
+  kSensorSpread,
+  kSensorSum,
+  kSensorRest,
+  kIntegralRest,
+};
+
+// Scalars stand in the message. Of its tables it holds only the lengths.
+struct StoredProcess {
+  ProcessId process = 0;
+  uint32_t rows = 0, inside = 0, streams = 0, shapes = 0, frame_periods = 0;
+  Loss loss;
+  int64_t cupti_overhead_ns = 0;
+};
+
+struct StoredWindow {
+  int64_t start_ns = 0;
+  int64_t duration_ns = 0;
+  std::vector<std::string_view> processes;  // Decoded one by one, to count them against the limit.
+  uint32_t sensors = 0;
+  Overlap overlap;
+};
+
+constexpr uint32_t kWindowField = 3;
+constexpr uint32_t kColumnsField = 6;
+constexpr uint32_t kBucketsField = 7;
+
+}  // namespace
+
+template <>
+struct Fields<StoredProcess> {
+  static void each(auto& field, auto& process) {
+    field(1, process.process);
+    field(2, process.rows);
+    field(3, process.inside);
+    field(4, process.streams);
+    field(5, process.shapes);
+    field(6, process.frame_periods);
+    field(7, process.loss.shed);
+    field(8, process.loss.dropped);
+    field(9, process.loss.late);
+    field(10, process.loss.unattributed);
+    field(11, process.cupti_overhead_ns);
+  }
+};
+
+template <>
+struct Fields<StoredWindow> {
+  static void each(auto& field, auto& window) {
+    field(1, window.start_ns);
+    field(2, window.duration_ns);
+    field(3, window.processes);
+    field(4, window.sensors);
+    field(5, window.overlap.kernel_ns);
+    field(6, window.overlap.copy_ns);
+    field(7, window.overlap.copy_and_kernel_ns);
+    field(8, window.overlap.concurrent_kernel_ns);
+    field(9, window.overlap.busy_ns);
+  }
+};
+
+template <>
+struct Fields<Note> {
+  static void each(auto& field, auto& note) {
+    field(1, note.time_ns);
+    field(2, note.kind);
+    field(3, note.text);
+  }
+};
+
+template <>
+struct Fields<OwnCost> {
+  static void each(auto& field, auto& cost) {
+    field(1, cost.cpu_ns);
+    field(2, cost.peak_rss_bytes);
+    field(3, cost.output_bytes);
+  }
+};
+
+namespace {
+
+uint64_t wide(int64_t value) { return static_cast<uint64_t>(value); }
+
+// The rows of a summary, in either direction: Columns is a ColumnsWriter or a ColumnsReader, and
+// the rows are const for the first.
+template <typename Columns, typename Bits>
+class Tables {
+ public:
+  Tables(Columns& columns, Bits& buckets, const std::vector<UsedName>& names)
+      : columns_(columns), buckets_(buckets), names_(names), latest_(names_.size()) {}
+
+  void code_process(auto& process) {
+    code_rows(process.frame_periods);
+    code_rows(process.rows);
+    code_inside(process.inside);
+    uint32_t stream = 0;
+    for (auto& row : process.streams) {
+      columns_.near(kStream, row.stream, stream);
+      columns_.near(kStreamKind, row.kind, NameKind::kKernel);
+      if constexpr (kReads) require(row.kind >= NameKind::kKernel && is_gpu(row.kind));
+      code_totals(row.totals);
+      stream = row.stream;
+    }
+    uint32_t name = 0;
+    ShapeRow previous;
+    for (auto& row : process.shapes) {
+      name = names_.code(columns_, kShapeName, row.name, name + 1);
+      columns_.near(kShapeThreads, row.threads_per_block, previous.threads_per_block);
+      columns_.above(kShapeRegisters, row.registers_per_thread);
+      columns_.above(kShapeShared, row.shared_bytes);
+      columns_.near(kShapeCalls, row.calls, latest_[name].calls);
+      previous = row;
+    }
+  }
+
+  void code_sensors(auto& sensors) {
+    uint32_t name = 0;
+    SensorRow previous;
+    for (auto& row : sensors) {
+      name = names_.code(columns_, kSensorName, row.name, name + 1);
+      columns_.near(kSamples, row.samples, previous.samples);
+      code_duration(kCovered, row.covered_ns, previous.covered_ns);
+      code_readings(row);
+      previous = row;
+    }
+  }
+
+ private:
+  static constexpr bool kReads = Columns::kReads;
+
+  static void require(bool condition) {
+    if (!condition) throw BadFrame("a row is out of range");
+  }
+
+  // Returns the value as it is stored.
+  int64_t code_duration(Column column, auto& value_ns, uint64_t expected) {
+    int64_t stored = std::max<int64_t>(value_ns, 0);
+    columns_.near(column, stored, expected);
+    if constexpr (kReads) {
+      require(stored >= 0);
+      value_ns = stored;
+    }
+    return stored;
+  }
+
+  Totals code_totals(auto& totals) {
+    columns_.above(kCalls, totals.calls);
+    Totals stored{.calls = totals.calls};
+    if (stored.calls == 0) return stored;
+    stored.min_ns = std::max<int64_t>(totals.min_ns, 0);
+    stored.max_ns = std::max(totals.max_ns, stored.min_ns);
+    stored.total_ns = std::max<int64_t>(totals.total_ns, 0);
+    columns_.above(kMin, stored.min_ns);
+    columns_.above(stored.calls > 1 ? kSpread : kImplied, stored.max_ns, stored.min_ns);
+    columns_.above(stored.calls > 2 ? kTotal : kImplied, stored.total_ns,
+                   wide(stored.max_ns) + wide(stored.min_ns) * (stored.calls - 1));
+    if constexpr (kReads) {
+      require(stored.min_ns >= 0 && stored.max_ns >= stored.min_ns && stored.total_ns >= 0);
+      totals = stored;
+    }
+    return stored;
+  }
+
+  void code_histogram(auto& histogram, const Totals& totals) {
+    uint64_t sum = histogram.count();
+    columns_.near(kUnbinned, sum, totals.calls);
+    if (sum == 0) return;
+    uint32_t first = histogram.first_bucket();
+    auto last = static_cast<uint32_t>(first + histogram.counts().size() - 1);
+    columns_.near(kBucketEdge, first, Histogram::bucket_of(totals.min_ns));
+    columns_.near(kBucketEdge, last, Histogram::bucket_of(totals.max_ns));
+    if constexpr (kReads) {
+      require(first <= last && last < Histogram::kBuckets);
+      bucket_count_ += last - first + 1;
+      if (bucket_count_ > kMaxFrameBuckets) throw BadFrame("its histograms are too large");
+      std::vector<uint64_t> counts(last - first + 1);
+      get_bucket_counts(buckets_, counts, first, sum);
+      histogram = Histogram(first, std::move(counts));
+    } else {
+      put_bucket_counts(buckets_, histogram.counts(), first, sum);
+    }
+  }
+
+  void code_rows(auto& rows) {
+    uint32_t name = 0;
+    for (auto& row : rows) {
+      name = names_.code(columns_, kRowName, row.name, name + 1);
+      latest_[name] = code_totals(row.totals);
+      code_histogram(row.histogram, latest_[name]);
+      columns_.above(kBytes, row.bytes);
+      columns_.above(kPageable, row.pageable_calls);
+      columns_.above(kPageable, row.pageable_bytes);
+    }
+  }
+
+  // A kernel that runs in one place has the same totals in its row and in each range around it.
+  void code_inside(auto& rows) {
+    uint32_t range = 0;
+    uint32_t name = 0;
+    for (auto& row : rows) {
+      range = names_.code(columns_, kInsideRange, row.range, range);
+      name = names_.code(columns_, kInsideName, row.name, name + 1);
+      bool repeated = row.totals == latest_[name];
+      columns_.above(kRepeated, repeated);
+      if (!repeated) latest_[name] = code_totals(row.totals);
+      if constexpr (kReads) row.totals = latest_[name];
+    }
+  }
+
+  // Nothing is rounded: after the estimate comes the distance from its bits to the value's.
+  double code_exactly(Column column, auto& value, double estimate) {
+    auto bits = std::bit_cast<uint64_t>(std::isfinite(value) ? value : 0.0);
+    columns_.near(column, bits, std::bit_cast<uint64_t>(estimate));
+    if constexpr (kReads) {
+      value = std::bit_cast<double>(bits);
+      require(std::isfinite(value));
+    }
+    return std::bit_cast<double>(bits);
+  }
+
+  // Sensors give whole numbers or a few decimals, which are far shorter than doubles.
+  void code_readings(auto& row) {
+    static constexpr std::array<double, 4> kScales = {1, 10, 100, 1000};
+    uint32_t decimals = 0;
+    const auto scaled = [&](double value) -> int64_t {
+      return std::abs(value) < 1e15 ? std::llround(value * kScales[decimals]) : 0;
+    };
+    const auto unscaled = [&](int64_t whole) {
+      return static_cast<double>(whole) / kScales[decimals];
+    };
+    const auto fits = [&](double value) { return unscaled(scaled(value)) == value; };
+    while (decimals + 1 < kScales.size() && !(fits(row.min) && fits(row.max) && fits(row.last))) {
+      ++decimals;
+    }
+    columns_.above(kDecimals, decimals);
+    require(decimals < kScales.size());
+
+    int64_t min = scaled(row.min), max = scaled(row.max);
+    int64_t last = scaled(row.last), sum = scaled(row.sum);
+    columns_.near(kSensorMin, min, 0);
+    columns_.above(kSensorSpread, max, min);
+    columns_.above(max > min ? kSensorSpread : kImplied, last, min);
+    columns_.above(max > min ? kSensorSum : kImplied, sum, wide(min) * row.samples);
+    code_exactly(kSensorRest, row.min, unscaled(min));
+    code_exactly(kSensorRest, row.max, unscaled(max));
+    code_exactly(kSensorRest, row.last, unscaled(last));
+    const double exact_sum = code_exactly(kSensorRest, row.sum, unscaled(sum));
+    const double covered_s = static_cast<double>(std::max<int64_t>(row.covered_ns, 0)) / kSecondNs;
+    code_exactly(kIntegralRest, row.integral_value_s,
+                 exact_sum / std::max(row.samples, 1U) * covered_s);
+  }
+
+  Columns& columns_;
+  Bits& buckets_;
+  NamePositions names_;
+  std::vector<Totals> latest_;  // By name position: the totals that were last coded for it.
+  size_t bucket_count_ = 0;
+};
+
+uint32_t length(const auto& rows) { return static_cast<uint32_t>(rows.size()); }
+
+void summary_fields(auto& field, auto& summary, auto& notes) {
+  field(1, summary.time_ns);
+  field(2, summary.gpu_watermark_ns);
+  field(4, notes);
+  field(5, summary.cost);
+}
+
+}  // namespace
+
+std::string encode_summary(const Summary& summary, const std::vector<UsedName>& names) {
+  MessageWriter message;
+  std::vector<Note> notes = summary.notes;
+  for (Note& note : notes) note.text.resize(std::min(note.text.size(), kMaxTextBytes));
+  summary_fields(message, summary, notes);
+
+  ColumnsWriter columns;
+  BitWriter buckets;
+  Tables tables(columns, buckets, names);
+  for (const Window& window : summary.windows) {
+    std::vector<std::string> processes;
+    for (const ProcessWindow& process : window.processes) {
+      tables.code_process(process);
+      processes.push_back(write_message(
+          StoredProcess{process.process, length(process.rows), length(process.inside),
+                        length(process.streams), length(process.shapes),
+                        length(process.frame_periods), process.loss, process.cupti_overhead_ns}));
+    }
+    tables.code_sensors(window.sensors);
+    message(kWindowField, StoredWindow{window.start_ns,
+                                       std::max<int64_t>(window.duration_ns, 0),
+                                       {processes.begin(), processes.end()},
+                                       length(window.sensors),
+                                       window.overlap});
+  }
+  message(kColumnsField, columns.finish());
+  message(kBucketsField, buckets.finish());
+  return message.take();
+}
+
+Summary decode_summary(std::string_view body, const std::vector<UsedName>& names) {
+  Summary summary;
+  std::vector<std::string_view> windows;
+  std::string_view column_bytes;
+  std::string_view bucket_bytes;
+  read_fields(body, [&](FieldReader& field) {
+    summary_fields(field, summary, summary.notes);
+    field(kWindowField, windows);
+    field(kColumnsField, column_bytes);
+    field(kBucketsField, bucket_bytes);
+  });
+  // A later version may have more kinds of note.
+  std::erase_if(summary.notes, [](const Note& note) {
+    return note.kind < NoteKind::kWarning || note.kind > NoteKind::kRegionStop;
+  });
+
+  size_t items = 0;
+  const auto make_room = [&](auto& rows, size_t count) {
+    items += count;
+    if (items > kMaxFrameItems) throw BadFrame("it has too many rows");
+    rows.resize(count);
+  };
+  ColumnsReader columns(column_bytes);
+  BitReader buckets(bucket_bytes);
+  Tables tables(columns, buckets, names);
+  make_room(summary.windows, windows.size());
+  for (size_t w = 0; w < windows.size(); ++w) {
+    const auto stored = read_message<StoredWindow>(windows[w]);
+    if (stored.duration_ns < 0) throw BadFrame("a window has a negative length");
+    Window& window = summary.windows[w];
+    window = {stored.start_ns, stored.duration_ns, {}, {}, stored.overlap};
+    make_room(window.processes, stored.processes.size());
+    for (size_t p = 0; p < stored.processes.size(); ++p) {
+      const auto lengths = read_message<StoredProcess>(stored.processes[p]);
+      ProcessWindow& process = window.processes[p];
+      process.process = lengths.process;
+      process.loss = lengths.loss;
+      process.cupti_overhead_ns = lengths.cupti_overhead_ns;
+      make_room(process.rows, lengths.rows);
+      make_room(process.inside, lengths.inside);
+      make_room(process.streams, lengths.streams);
+      make_room(process.shapes, lengths.shapes);
+      make_room(process.frame_periods, lengths.frame_periods);
+      tables.code_process(process);
+    }
+    make_room(window.sensors, stored.sensors);
+    tables.code_sensors(window.sensors);
+  }
+  return summary;
+}
+
+}  // namespace jetprof

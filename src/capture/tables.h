@@ -1,0 +1,20 @@
+#pragma once
+
+// The bodies of the two frames that hold nearly all the bytes. `names` are all that the record
+// uses, by id. Decoders throw BadFrame; encoders bring into range what a decoder would refuse.
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "capture/frame.h"
+
+namespace jetprof {
+
+std::string encode_summary(const Summary& summary, const std::vector<UsedName>& names);
+Summary decode_summary(std::string_view body, const std::vector<UsedName>& names);
+
+std::string encode_trace(const Trace& trace, const std::vector<UsedName>& names);
+Trace decode_trace(std::string_view body, const std::vector<UsedName>& names);
+
+}  // namespace jetprof

@@ -1,0 +1,1 @@
+jetprof_test(capture jetprof_capture)
