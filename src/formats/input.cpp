@@ -1,0 +1,56 @@
+#include "formats/input.h"
+
+#include <fmt/core.h>
+
+#include <random>
+
+#include "formats/database.h"
+#include "formats/importer.h"
+#include "formats/input_file.h"
+#include "model/error.h"
+
+namespace jetprof {
+namespace {
+
+// Also true of a file that ends within the magic, so that it is refused as cut off.
+bool begins_like(std::string_view head, std::string_view magic) {
+  return head.starts_with(magic) || (head.size() >= 6 && magic.starts_with(head));
+}
+
+[[noreturn]] void refuse(const InputFile& file) {
+  const std::string& head = file.head();
+  if (head.starts_with("NVIDIA Tegra Profiler Report") || file.label().ends_with(".nsys-rep") ||
+      file.label().ends_with(".qdrep")) {
+    throw Error(fmt::format(
+        "{0} is a report that only nsys can read; run `nsys export --type sqlite {0}` and give "
+        "the .sqlite file.",
+        file.label()));
+  }
+  if (head.starts_with("\x1f\x8b") || head.starts_with("PK\x03\x04") ||
+      head.starts_with("\x28\xb5\x2f\xfd") ||
+      head.starts_with("\xfd"
+                       "7zXZ")) {
+    throw Error(file.label() + " is compressed; unpack it first.");
+  }
+  throw Error(file.label() +
+              " is not in a format that jetprof reads; give a .jprof capture, a database from "
+              "nvprof or nsys, an nvprof summary or a tegrastats log.");
+}
+
+}  // namespace
+
+void read_input(const std::string& path, const InputOptions& options, RecordSink& sink) {
+  const InputFile file(path);
+  if (begins_like(file.head(), kSqliteMagic)) {
+    import_recording(read_database(file.path(), file.label()), options, sink);
+  } else {
+    refuse(file);
+  }
+}
+
+std::string imported_run_id(std::string_view source) {
+  std::random_device random;
+  return fmt::format("{}-{:08x}{:08x}", source, random(), random());
+}
+
+}  // namespace jetprof

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <string>
+
+namespace jetprof {
+
+// An input as a regular file that is not empty. Standard input ("-") or a pipe is first copied to a
+// temporary one, since its format is not known until it has been looked at. Throws Error.
+class InputFile {
+ public:
+  explicit InputFile(const std::string& path);
+  InputFile(const InputFile&) = delete;
+  InputFile& operator=(const InputFile&) = delete;
+  ~InputFile() = default;
+
+  const std::string& path() const { return copy_.path.empty() ? label_ : copy_.path; }
+  // What messages call it.
+  const std::string& label() const { return label_; }
+  // The first 64 KiB.
+  const std::string& head() const { return head_; }
+
+ private:
+  struct Temporary {
+    ~Temporary();
+    std::string path;
+  };
+
+  void copy_from(int fd);
+
+  std::string label_;
+  Temporary copy_;
+  std::string head_;
+};
+
+}  // namespace jetprof
