@@ -1,0 +1,1 @@
+jetprof_library(analysis USES model PRIVATE dep::fmt)

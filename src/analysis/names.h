@@ -1,0 +1,48 @@
+#pragma once
+
+// Kernel names as people read and type them.
+
+#include <cstdint>
+#include <functional>
+#include <string>
+#include <string_view>
+
+#include "model/name.h"
+
+namespace jetprof {
+
+// `text` itself if it is not a mangled name.
+std::string demangle(std::string_view text);
+
+// A kernel's full demangled name; the text of any other.
+std::string title_of(const Name& name);
+
+// "void ns::gemm<half, 64>(half*, int)" is {"ns::gemm", "<half, 64>", "(half*, int)"}.
+struct Signature {
+  std::string_view name;
+  std::string_view template_arguments;
+  std::string_view parameters;
+};
+Signature split_signature(std::string_view title);
+
+// Safe to print, and at most `columns` wide. A kernel loses its return type and parameters, then
+// as needed its namespaces and the middle; a range has its domain in front, as "domain:text".
+std::string short_name(const Name& name, size_t columns);
+
+// What to type after --frame to get this name and no other.
+std::string unambiguous_name(const Name& name);
+
+// Tells whether a range or a GPU row is the one that the user typed. A kernel answers to its
+// mangled, full or short name, with or without namespaces and template arguments; a range to
+// "text" and "domain:text". A final '*' stands for any ending.
+using NameMatcher = std::function<bool(const Name&)>;
+NameMatcher name_matcher(std::string typed);
+
+enum class ApiRole : uint8_t {
+  kOther,
+  kLaunch,
+  kSetUp,  // Creates a context, loads code or allocates.
+};
+ApiRole api_role(std::string_view name);
+
+}  // namespace jetprof

@@ -1,0 +1,118 @@
+#include "analysis/notices.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "analysis/names.h"
+#include "analysis/quantities.h"
+
+namespace jetprof {
+namespace {
+
+constexpr size_t kMaxProcessWarnings = 8;
+
+// Nothing if jetprof saw all the GPU work that the process did.
+std::optional<NoGpuData> obstacle(const ProcessInfo& process) {
+  const std::string detail = process.gpu_detail.empty() ? "" : " (" + process.gpu_detail + ")";
+  const auto because = [&](const char* reason, std::string_view cause, std::string_view fix) {
+    return NoGpuData{reason, fmt::format("{}{}. {}", cause, detail, fix)};
+  };
+  switch (process.gpu_status) {
+    case GpuStatus::kNoCuda:
+    case GpuStatus::kTracing:
+      return std::nullopt;
+    case GpuStatus::kNotAsked:
+      return NoGpuData{"not_asked", "GPU tracing was not asked for. Use --collect gpu."};
+    case GpuStatus::kNoLibrary:
+      return because("no_libcupti", "No libcupti could be loaded",
+                     "Install the CUDA Toolkit's CUPTI package, or name the library with --cupti.");
+    case GpuStatus::kNeedsRoot:
+      return because("needs_root", "CUPTI needs root on this device",
+                     "Use `jetprof run --sudo`, which keeps your environment.");
+    case GpuStatus::kOtherProfiler:
+      return because("other_profiler", "Another profiler is attached, and CUPTI serves only one",
+                     "Turn off nsys, nvprof or PyTorch's profiler, or use --collect ranges.");
+    case GpuStatus::kNoDriver:
+      return because("no_driver", "CUPTI found no CUDA driver, or one older than itself",
+                     "`jetprof doctor` checks the installation.");
+    case GpuStatus::kFailed:
+      break;
+  }
+  return because("failed", "CUPTI failed to start", "`jetprof doctor` checks the installation.");
+}
+
+std::string label(const ProcessInfo& process) {
+  if (process.pid == 0) return process.name.empty() ? "The program" : process.name;
+  return fmt::format("{} (pid {})", process.name.empty() ? "A process" : process.name, process.pid);
+}
+
+void warn_of_frame(const FrameProfile& frame, std::vector<std::string>& sentences) {
+  if (!frame.name) {
+    sentences.push_back(
+        fmt::format("No range or kernel is called '{}', so there are no frames.", frame.typed));
+  } else if (!frame.others.empty()) {
+    sentences.push_back(fmt::format(
+        "--frame '{}' fits several names. '{}' was counted; to choose another, give it in full: "
+        "'{}'.",
+        frame.typed, unambiguous_name(*frame.name), fmt::join(frame.others, "', '")));
+  }
+}
+
+}  // namespace
+
+std::optional<NoGpuData> why_no_gpu_data(const Profile& profile) {
+  if (!profile.gpu.empty()) return std::nullopt;
+  for (const ProcessProfile& process : profile.processes) {
+    if (auto found = obstacle(process.info)) return found;
+  }
+  if (profile.gpu_observed() || !profile.api.empty()) {
+    const auto has_span = [](const Missing& missing) { return missing.span.has_value(); };
+    if (std::ranges::any_of(profile.missing, has_span)) {
+      return NoGpuData{"pending", "CUPTI had not handed over any GPU work."};
+    }
+    return NoGpuData{"no_work", "CUDA was traced, but no kernel, copy or memset was recorded."};
+  }
+  if (profile.run.collect == CollectLevel::kSensors || profile.run.source == "tegrastats") {
+    return NoGpuData{"sensors_only", "Only the sensors were recorded."};
+  }
+  if (profile.run.collect == CollectLevel::kRanges) {
+    return obstacle({.gpu_status = GpuStatus::kNotAsked});
+  }
+  if (profile.processes.empty() && profile.run.source == "daemon") {
+    return NoGpuData{
+        "no_program",
+        "No program attached. Start one with the variables that `jetprof env` prints."};
+  }
+  return NoGpuData{"no_cuda", "There was no CUDA in the program: it never started the driver."};
+}
+
+bool gpu_time_known(const Profile& profile) {
+  const std::optional<NoGpuData> why = why_no_gpu_data(profile);
+  return !why || why->reason == "no_cuda" || why->reason == "no_work";
+}
+
+std::vector<std::string> warnings(const Profile& profile) {
+  std::vector<std::string> sentences;
+  for (const ProcessProfile& process : profile.processes) {
+    if (sentences.size() >= kMaxProcessWarnings) break;
+    const std::optional<NoGpuData> blocked = obstacle(process.info);
+    if (blocked && !profile.gpu.empty()) {
+      sentences.push_back(label(process.info) + " has no GPU data. " + blocked->message);
+    }
+    const bool awaited = profile.gpu_pending_from_ns || process.info.gpu_missing_from_ns;
+    if (!blocked && !awaited && process.launches != 0 && process.kernels == 0) {
+      sentences.push_back(fmt::format(
+          "{} made {} but no kernel was recorded: the launches failed, or CUPTI cannot trace "
+          "this GPU. `jetprof doctor --gpu-test` tells which.",
+          label(process.info), plural(process.launches, "launch")));
+    }
+  }
+  if (profile.frame) warn_of_frame(*profile.frame, sentences);
+  for (const Note& note : profile.notes) {
+    if (note.kind == NoteKind::kWarning) sentences.push_back(note.text);
+  }
+  return sentences;
+}
+
+}  // namespace jetprof
