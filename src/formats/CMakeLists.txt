@@ -4,7 +4,7 @@ foreach(folder IN ITEMS model os aggregate capture analysis platform)
     list(APPEND folders ${folder})
   endif()
 endforeach()
-jetprof_library(formats USES ${folders} PRIVATE dep::fmt dep::sqlite)
+jetprof_library(formats USES ${folders} PRIVATE dep::fmt dep::json dep::sqlite)
 
 # nvprof stores a call as its callback id. The names come from the toolkit's headers.
 get_target_property(cuda_folders dep::cuda INTERFACE_INCLUDE_DIRECTORIES)

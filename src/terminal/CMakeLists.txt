@@ -1,0 +1,1 @@
+jetprof_library(terminal USES analysis PRIVATE dep::fmt)

@@ -1,0 +1,127 @@
+#include "terminal/text_report.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "analysis/notices.h"
+#include "analysis/quantities.h"
+#include "terminal/report_sections.h"
+
+namespace jetprof {
+namespace {
+
+constexpr size_t kMaxMarks = 8;
+
+std::string span_line(const Profile& profile) {
+  if (profile.span.duration_ns() == 0 || profile.runs.empty()) return {};
+  const RunProfile& first = profile.runs.front();
+  const RunProfile& last = profile.runs.back();
+  std::string length = format_duration(profile.span.duration_ns());
+  if (profile.span != Span{0, last.span.to_ns}) length += " (" + format_span(profile.span) + ")";
+  if (profile.runs.size() > 1)
+    length += fmt::format(" of {} runs, end to end", profile.runs.size());
+  std::vector<std::string> parts = {length};
+  if (first.start_wall_ns) parts.push_back("started " + format_wall_time(*first.start_wall_ns));
+  if (profile.runs.size() == 1 && last.end && last.end->exit_status.value_or(0) != 0) {
+    parts.push_back(fmt::format("exit status {}", *last.end->exit_status));
+  }
+  if (!profile.complete) parts.emplace_back("incomplete");
+  return joined(parts, " · ");
+}
+
+void add_header(Page& page, const Profile& profile) {
+  const RunInfo& run = profile.run;
+  const bool imported = !run.source.empty() && run.source != "run" && run.source != "daemon";
+  page.heading(
+      "jetprof",
+      joined({run.command.substr(0, 400), imported ? "imported from " + run.source : ""}, " · "));
+  page.fact("Device", device_line(run.device));
+  page.fact("Time", span_line(profile));
+  std::vector<std::string> tags;
+  for (const auto& [key, value] : run.tags) tags.push_back(fmt::format("{}={}", key, value));
+  page.fact("Tags", joined(tags));
+  std::vector<std::string> marks;
+  for (const Note& note : profile.notes) {
+    if (note.kind != NoteKind::kMark || marks.size() > kMaxMarks) continue;
+    const bool from_nvtx = std::ranges::any_of(
+        profile.marks, [&](const ProfileRow& mark) { return mark.title == note.text; });
+    if (from_nvtx) continue;
+    marks.push_back(marks.size() == kMaxMarks ? "…"
+                                              : note.text + " at " + format_time(note.time_ns));
+  }
+  page.fact("Marks", joined(marks));
+  for (const Missing& missing : profile.missing) page.warning(missing.description);
+  for (const std::string& sentence : warnings(profile)) page.warning(sentence);
+}
+
+std::string cost_line(const Profile& profile) {
+  std::vector<std::string> parts;
+  if (profile.cost && !profile.runs.empty()) {
+    const Span all{profile.runs.front().span.from_ns, profile.runs.back().span.to_ns};
+    // The collector counts from its start, which a later part of a rotated capture lacks.
+    const std::string share =
+        all.from_ns != 0 || all.duration_ns() == 0
+            ? ""
+            : fmt::format(" ({:.2f}% of a core)", 100 * ratio(profile.cost->cpu_ns, all.to_ns));
+    parts.push_back(fmt::format("jetprof used {} of CPU{} and {} of memory, and wrote {}.",
+                                format_duration(profile.cost->cpu_ns), share,
+                                format_bytes(static_cast<double>(profile.cost->peak_rss_bytes)),
+                                format_bytes(static_cast<double>(profile.cost->output_bytes))));
+  }
+  uint64_t agent_bytes = 0;
+  for (const ProcessProfile& process : profile.processes) {
+    agent_bytes = std::max(agent_bytes, process.info.agent_bytes);
+  }
+  if (agent_bytes != 0) {
+    parts.push_back(fmt::format("Its agent added {} to {} program.",
+                                format_bytes(static_cast<double>(agent_bytes)),
+                                profile.processes.size() == 1 ? "the" : "each"));
+  }
+  if (profile.cupti_overhead_ns != 0 || (profile.cost && profile.gpu_observed())) {
+    parts.push_back(fmt::format("CUPTI's overhead records come to {}.",
+                                format_duration(profile.cupti_overhead_ns)));
+  }
+  return parts.empty() ? "Not recorded by the source." : joined(parts, " ");
+}
+
+std::string loss_line(const Profile& profile) {
+  std::vector<std::string> parts;
+  const auto add = [&](uint64_t count, std::string_view noun, std::string_view meaning) {
+    if (count != 0) parts.push_back(fmt::format("{} {}.", plural(count, noun), meaning));
+  };
+  const Loss& loss = profile.loss;
+  add(loss.shed, "event",
+      "shed under load: calls, total, min and max are exact, percentiles marked ~ are partial");
+  add(loss.dropped, "record", "dropped, and in no figure");
+  add(loss.late, "GPU operation", "too late for the busy and overlap times");
+  add(loss.unattributed, "GPU operation", "unattributed: the launch is unknown, so is the range");
+  add(profile.missing_windows, "window", "missing");
+  if (parts.empty()) return profile.complete ? "None." : "None, apart from what is named above.";
+  return joined(parts, " ");
+}
+
+}  // namespace
+
+std::string device_line(const DeviceInfo& device) {
+  return joined({device.name, device.board, device.l4t.empty() ? "" : "L4T " + device.l4t,
+                 device.power_mode.empty() ? "" : "power mode " + device.power_mode},
+                " · ");
+}
+
+std::string text_report(const Profile& profile, const TextOptions& options) {
+  Page page(options.columns, options.color);
+  add_header(page, profile);
+  add_gpu_table(page, profile, options);
+  if (options.by_stream) add_stream_table(page, profile);
+  add_range_tree(page, profile, options);
+  add_api_table(page, profile, options);
+  add_process_tables(page, profile, options);
+  add_sensors(page, profile);
+  page.heading("Profiling cost");
+  page.fact("Overhead", cost_line(profile));
+  page.fact("Loss", loss_line(profile));
+  return page.take();
+}
+
+}  // namespace jetprof
