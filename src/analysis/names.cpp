@@ -119,6 +119,7 @@ ApiRole api_role(std::string_view name) {
   if (starts_with_any(name, {"Launch", "GraphLaunch"}) && !name.starts_with("LaunchHostFunc")) {
     return ApiRole::kLaunch;
   }
+  if (starts_with_any(name, {"Memcpy", "Memset"})) return ApiRole::kCopy;
   // The runtime creates its context inside whichever call comes first: often cudaFree(0).
   const bool sets_up = starts_with_any(
       name, {"Init", "CtxCreate", "DevicePrimaryCtxRetain", "ModuleLoad", "LibraryLoad", "Link",

@@ -41,6 +41,7 @@ NameMatcher name_matcher(std::string typed);
 enum class ApiRole : uint8_t {
   kOther,
   kLaunch,
+  kCopy,   // Or a memset.
   kSetUp,  // Creates a context, loads code or allocates.
 };
 ApiRole api_role(std::string_view name);

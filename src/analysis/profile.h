@@ -9,7 +9,7 @@
 #include <string>
 #include <vector>
 
-#include "analysis/span.h"
+#include "analysis/time_span.h"
 #include "analysis/timeline.h"
 #include "model/record.h"
 
@@ -46,7 +46,7 @@ struct ProcessShare : Timing {
 struct ProfileRow : Timing {
   Name name;
   std::string title;  // A kernel's full demangled name; else name.text. Not yet safe to print.
-  Span seen;          // From the first window that has it to the last.
+  TimeSpan seen;      // From the first window that has it to the last.
 
   uint64_t bytes = 0;  // Copies and memsets, like the next two.
   uint64_t pageable_calls = 0;
@@ -76,7 +76,7 @@ struct ProcessProfile {
 
 struct RunProfile {
   RunInfo info;
-  Span span;                  // Where it lies in the profile. Runs are laid end to end.
+  TimeSpan span;              // Where it lies in the profile. Runs are laid end to end.
   std::optional<RunEnd> end;  // Absent while it runs, and after an unclean end.
   // Unix time at span.from_ns, by the clock as it was last set.
   std::optional<int64_t> start_wall_ns;
@@ -94,14 +94,14 @@ struct FrameProfile : Timing {
 
 // Something that the profile lacks.
 struct Missing {
-  std::optional<Span> span;
+  std::optional<TimeSpan> span;
   std::string description;  // One sentence.
 };
 
 struct Profile {
   RunInfo run;  // The first of `runs`.
   std::vector<RunProfile> runs;
-  Span span;  // Whole windows. Empty if the source has no times, like a summary table.
+  TimeSpan span;  // Whole windows. Empty if the source has no times, like a summary table.
   bool complete = false;
   std::vector<Missing> missing;
   std::optional<int64_t> gpu_pending_from_ns;
@@ -133,7 +133,7 @@ struct Profile {
 
 // The defaults suit a collector: about 3 MB, and twice that when every quota is full.
 struct ProfileOptions {
-  Span span{0, kForeverNs};            // A window counts if its middle lies inside.
+  TimeSpan span{0, kForeverNs};        // A window counts if its middle lies inside.
   std::string frame;                   // As typed (see name_matcher). If empty, that of RunInfo.
   std::optional<int64_t> deadline_ns;  // For the frame. If absent, that of RunInfo.
   bool by_process = false;

@@ -84,7 +84,7 @@ class ProfileBuilder::State {
   void choose_frame(const std::string& typed);
   bool is_frame(Entry& entry) { return entry.is_frame ? *entry.is_frame : decide_frame(entry); }
   bool decide_frame(Entry& entry);
-  bool admit(Span window);
+  bool admit(TimeSpan window);
   void add(const Window& window);
   void add(const ProcessWindow& window);
   void add(const Row& row, ProcessProfile& process);
@@ -95,7 +95,7 @@ class ProfileBuilder::State {
   void fill_timeline(Profile& profile) const;
 
   ProfileOptions options_;
-  Span span_;  // options_.span, moved to the edges of the windows that it cuts.
+  TimeSpan span_;  // options_.span, moved to the edges of the windows that it cuts.
   RunLog log_;
   RowTable rows_;
   TimelineGrid grid_;
@@ -108,7 +108,7 @@ class ProfileBuilder::State {
   Loss loss_;
   int64_t cupti_overhead_ns_ = 0;
   uint64_t unnamed_calls_ = 0;
-  Span window_;      // The one being added,
+  TimeSpan window_;  // The one being added,
   size_t slot_ = 0;  // and its slot.
 };
 
@@ -131,8 +131,8 @@ bool ProfileBuilder::State::decide_frame(Entry& entry) {
   return *entry.is_frame;
 }
 
-bool ProfileBuilder::State::admit(Span window) {
-  const Span& asked = options_.span;
+bool ProfileBuilder::State::admit(TimeSpan window) {
+  const TimeSpan& asked = options_.span;
   const int64_t middle_ns = window.from_ns + window.duration_ns() / 2;
   const bool early = middle_ns < asked.from_ns;
   const bool late = middle_ns >= asked.to_ns;
@@ -312,7 +312,7 @@ void ProfileBuilder::State::fill_timeline(Profile& profile) const {
 
 Profile ProfileBuilder::State::build(bool take) {
   Profile profile;
-  const Span extent = log_.extent();
+  const TimeSpan extent = log_.extent();
   profile.span.from_ns = std::min(std::max(span_.from_ns, extent.from_ns), extent.to_ns);
   profile.span.to_ns = std::max(profile.span.from_ns, std::min(span_.to_ns, extent.to_ns));
   log_.fill(profile);

@@ -45,7 +45,7 @@ std::string format_time(int64_t ns) {
   return fmt::format("{}h{:02}m{:02}s", s / 3600, s / 60 % 60, s % 60);
 }
 
-std::string format_span(Span span) {
+std::string format_span(TimeSpan span) {
   return format_time(span.from_ns) + " to " + format_time(span.to_ns);
 }
 

@@ -117,7 +117,7 @@ void RowTable::open_row(Entry& entry) {
   ++group.rows;
 }
 
-void RowTable::add_inside(Entry* range, Entry& child, const Totals& totals, Span window) {
+void RowTable::add_inside(Entry* range, Entry& child, const Totals& totals, TimeSpan window) {
   touch(child, window);
   add_inside(range != nullptr ? touch(*range, window) : no_range_, child, totals);
 }

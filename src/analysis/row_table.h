@@ -20,7 +20,7 @@ class RowTable {
   struct Entry;
 
   struct Tally : Timing {
-    Span seen{kForeverNs, 0};
+    TimeSpan seen{kForeverNs, 0};
     uint64_t born = 0;  // How many rows of its group came before it.
     uint64_t bytes = 0, pageable_calls = 0, pageable_bytes = 0;
     std::vector<ShapeRow> shapes;
@@ -57,14 +57,14 @@ class RowTable {
   }
 
   // The entry's row, which is now seen in `window`.
-  Tally& touch(Entry& entry, Span window) {
+  Tally& touch(Entry& entry, TimeSpan window) {
     if (!entry.tally) open_row(entry);
-    Span& seen = entry.tally->seen;
+    TimeSpan& seen = entry.tally->seen;
     seen = {std::min(seen.from_ns, window.from_ns), std::max(seen.to_ns, window.to_ns)};
     return *entry.tally;
   }
   // `range` is null for work outside every range.
-  void add_inside(Entry* range, Entry& child, const Totals& totals, Span window);
+  void add_inside(Entry* range, Entry& child, const Totals& totals, TimeSpan window);
 
   // Folds what is over a quota into [other]. Entries without an id may go.
   void enforce_quotas(int64_t window_ns);

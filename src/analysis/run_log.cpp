@@ -20,7 +20,7 @@ int64_t bounded(int64_t time_ns) { return std::clamp<int64_t>(time_ns, 0, kForev
 
 }  // namespace
 
-Span RunLog::Run::span() const {
+TimeSpan RunLog::Run::span() const {
   // A later part of a rotated capture, read alone, starts where its windows do.
   const bool live = info.source == "run" || info.source == "daemon";
   const bool late_part = live && first_ns > 10 * kSecondNs && first_ns != kForeverNs;
@@ -31,7 +31,9 @@ int64_t RunLog::profile_ns(int64_t run_ns) const {
   return bounded(runs_.back().offset_ns + bounded(run_ns));
 }
 
-Span RunLog::extent() const { return {runs_.front().span().from_ns, runs_.back().span().to_ns}; }
+TimeSpan RunLog::extent() const {
+  return {runs_.front().span().from_ns, runs_.back().span().to_ns};
+}
 
 bool RunLog::add(const RunInfo& info) {
   const Run& current = runs_.back();
@@ -155,7 +157,7 @@ void RunLog::fill_missing(Profile& profile) const {
   }
   for (const Run& run : runs_) {
     if (run.end) continue;
-    const Span span = run.span();
+    const TimeSpan span = run.span();
     missing.push_back(
         {{},
          fmt::format("{} has no end: it is still going, or its collector was killed or lost power. "
@@ -163,7 +165,7 @@ void RunLog::fill_missing(Profile& profile) const {
                      runs_.size() == 1 ? "The run" : "Run " + run.info.id,
                      format_time(span.to_ns))});
     if (!run.watermark_ns || bounded(*run.watermark_ns) >= run.last_ns) continue;
-    const Span pending{bounded(run.offset_ns + bounded(*run.watermark_ns)), span.to_ns};
+    const TimeSpan pending{bounded(run.offset_ns + bounded(*run.watermark_ns)), span.to_ns};
     if (&run == &runs_.back()) profile.gpu_pending_from_ns = pending.from_ns;
     missing.push_back({pending, fmt::format("GPU work from {} is pending: CUPTI had not yet handed "
                                             "it over, so that time is not counted as idle.",
@@ -172,7 +174,7 @@ void RunLog::fill_missing(Profile& profile) const {
   for (const auto& [id, process] : processes_) {
     const ProcessInfo& info = process.info;
     if (!info.gpu_missing_from_ns) continue;
-    const Span span{*info.gpu_missing_from_ns, info.end_ns.value_or(extent().to_ns)};
+    const TimeSpan span{*info.gpu_missing_from_ns, info.end_ns.value_or(extent().to_ns)};
     missing.push_back(
         {span, fmt::format("GPU work of {} (pid {}) from {} is missing: {}.", info.name, info.pid,
                            format_span(span),

@@ -30,7 +30,7 @@ class RunLog {
   int64_t profile_ns(int64_t run_ns) const;
   ProcessProfile& process(ProcessId id);
   // All that the runs cover.
-  Span extent() const;
+  TimeSpan extent() const;
 
   // Needs profile.span.
   void fill(Profile& profile) const;
@@ -48,7 +48,7 @@ class RunLog {
     ProcessId process_offset = 0;
     std::optional<OwnCost> cost;
 
-    Span span() const;
+    TimeSpan span() const;
   };
 
   void add(Note note);

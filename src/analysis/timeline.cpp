@@ -59,7 +59,7 @@ std::optional<double> Timeline::mean(const std::string& sensor_name, size_t slot
 TimelineGrid::TimelineGrid(size_t max_slots)
     : max_slots_(std::max<size_t>(max_slots, 4)), slots_(max_slots_) {}
 
-size_t TimelineGrid::place(Span window) {
+size_t TimelineGrid::place(TimeSpan window) {
   if (used_ == 0) {
     slot_ns_ = std::max<int64_t>(window.duration_ns(), 1);
     first_ = window.from_ns / slot_ns_;
@@ -95,10 +95,10 @@ void TimelineGrid::regrid(int64_t first, int shift) {
   slot_ns_ <<= shift;
 }
 
-int64_t TimelineGrid::newly_covered_ns(Span window) {
-  const auto begin = std::ranges::lower_bound(covered_, window.from_ns, {}, &Span::to_ns);
+int64_t TimelineGrid::newly_covered_ns(TimeSpan window) {
+  const auto begin = std::ranges::lower_bound(covered_, window.from_ns, {}, &TimeSpan::to_ns);
   auto end = begin;
-  Span joined = window;
+  TimeSpan joined = window;
   int64_t old_ns = 0;
   for (; end != covered_.end() && end->from_ns <= window.to_ns; ++end) {
     joined = {std::min(joined.from_ns, end->from_ns), std::max(joined.to_ns, end->to_ns)};
@@ -124,7 +124,7 @@ size_t TimelineGrid::add_row_series() {
 
 void TimelineGrid::clear_row_series(size_t series) { rows_[series].assign(max_slots_, {}); }
 
-std::vector<Slot> TimelineGrid::slots(Span span) const {
+std::vector<Slot> TimelineGrid::slots(TimeSpan span) const {
   std::vector<Slot> slots = first_cells(slots_, used_);
   int64_t start_ns = first_ * slot_ns_;
   for (Slot& slot : slots) {

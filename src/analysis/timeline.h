@@ -8,7 +8,7 @@
 #include <string>
 #include <vector>
 
-#include "analysis/span.h"
+#include "analysis/time_span.h"
 #include "model/histogram.h"
 #include "model/name.h"
 #include "model/totals.h"
@@ -29,7 +29,7 @@ struct SensorStats {
 };
 
 struct Slot {
-  Span span;
+  TimeSpan span;
   int64_t covered_ns = 0;    // The part for which windows arrived.
   bool gpu_pending = false;  // Some GPU work is not delivered or is missing: this is not idleness.
 
@@ -77,7 +77,7 @@ class TimelineGrid {
   explicit TimelineGrid(size_t max_slots);
 
   // Makes room for a window and returns its slot. Earlier slot numbers are void after this.
-  size_t place(Span window);
+  size_t place(TimeSpan window);
   Slot& slot(size_t index) { return slots_[index]; }
 
   size_t add_sensor_series();
@@ -87,14 +87,14 @@ class TimelineGrid {
   Totals& row(size_t series, size_t index) { return rows_[series][index]; }
 
   // The slots in use, with their spans cut to `span`.
-  std::vector<Slot> slots(Span span) const;
+  std::vector<Slot> slots(TimeSpan span) const;
   std::vector<SensorStats> sensor_series(size_t series) const;
   std::vector<Totals> row_series(size_t series) const;
   int64_t slot_ns() const { return slot_ns_; }
 
  private:
   void regrid(int64_t first, int shift);
-  int64_t newly_covered_ns(Span window);
+  int64_t newly_covered_ns(TimeSpan window);
 
   size_t max_slots_;
   int64_t slot_ns_ = 0;
@@ -103,7 +103,7 @@ class TimelineGrid {
   std::vector<Slot> slots_;
   std::vector<std::vector<SensorStats>> sensors_;
   std::vector<std::vector<Totals>> rows_;
-  std::vector<Span> covered_;  // Sorted and apart. A window can come more than once, as deltas.
+  std::vector<TimeSpan> covered_;  // Sorted and apart. A window can come more than once, as deltas.
 };
 
 }  // namespace jetprof

@@ -22,6 +22,7 @@ const std::vector<Command>& commands() {
       // Look at the device
 
       // Read what was collected
+      {"report", report_command, "What a capture, or another profiler's file, holds"},
 
       // Convert
   };

@@ -38,7 +38,7 @@ class NvprofTrace : public RecordSink {
   // Passes the table to `out` in pieces, since it can be large. It lists the events that end in
   // `span`.
   void print(const NvprofOptions& options, const std::function<void(std::string_view)>& out,
-             Span span = {0, kForeverNs});
+             TimeSpan span = {0, kForeverNs});
 
  private:
   std::unordered_map<NameId, Name> names_;  // Of GPU work.

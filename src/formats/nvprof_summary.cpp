@@ -4,6 +4,7 @@
 #include <array>
 #include <tuple>
 
+#include "analysis/names.h"
 #include "analysis/notices.h"
 #include "analysis/quantities.h"
 #include "formats/nvprof_cells.h"
@@ -125,7 +126,11 @@ std::string range_table(const Profile& profile, const ProfileRow& range,
     const Line line{profile.row(share).title, share.totals};
     if (share.totals.calls == 0) continue;
     if (is_gpu(share.kind)) gpu.lines.push_back(line);
-    if (share.kind == NameKind::kApi && !options.gpu_only) api.lines.push_back(line);
+    // Of the calls inside a range, nvprof lists those that start GPU work.
+    const ApiRole role = share.kind == NameKind::kApi ? api_role(line.name) : ApiRole::kOther;
+    if (!options.gpu_only && (role == ApiRole::kLaunch || role == ApiRole::kCopy)) {
+      api.lines.push_back(line);
+    }
   }
   std::string text = table({{kRange, {{range.title, range.totals}}}, gpu, api}, options);
   if (gpu.lines.empty()) text += "No kernels were profiled in this range.\n";

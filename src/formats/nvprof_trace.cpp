@@ -125,7 +125,7 @@ void NvprofTrace::write(const Record& record) {
 }
 
 void NvprofTrace::print(const NvprofOptions& options,
-                        const std::function<void(std::string_view)>& out, Span span) {
+                        const std::function<void(std::string_view)>& out, TimeSpan span) {
   std::erase_if(events_, [&](const GpuEvent& event) {
     return event.start_ns < span.from_ns - event.duration_ns ||
            event.start_ns >= span.to_ns - event.duration_ns;

@@ -82,36 +82,31 @@ std::string process_label(const ProcessInfo& info) {
   return info.pid == 0 ? name : fmt::format("{} (pid {})", name, info.pid);
 }
 
-// Ranges under the ranges that hold them, those with the most GPU time first. A range with several
-// parents is listed under the first only, so every row has the figures of all its calls.
+// Ranges under the ranges that hold them, those with the most GPU time first. Every row has the
+// figures of all its calls, so a range that is spread over several parents stands alone.
 class RangeTree {
  public:
   RangeTree(const Profile& profile, const TextOptions& options)
       : profile_(profile),
         options_(options),
         has_gpu_(!profile.gpu.empty()),
-        children_(profile.ranges.size() + 1),
-        placed_(profile.ranges.size()) {
-    std::vector<uint64_t> nested_calls(profile.ranges.size());
-    for (uint32_t parent = 0; parent < profile.ranges.size(); ++parent) {
+        children_(profile.ranges.size() + 1) {
+    const auto top = static_cast<uint32_t>(profile.ranges.size());
+    std::vector<uint32_t> parents(top, top);
+    for (uint32_t parent = 0; parent < top; ++parent) {
       for (const InsideShare& share : profile.ranges[parent].inside) {
-        if (share.kind == NameKind::kRange) nested_calls[share.index] += share.totals.calls;
+        if (share.kind != NameKind::kRange) continue;
+        if (ratio(share.totals.calls, profile.row(share).totals.calls) < 0.9) continue;
+        uint32_t above = parent;  // Ranges may hold each other, or themselves.
+        while (above != top && above != share.index) above = parents[above];
+        if (above == top) parents[share.index] = parent;
       }
     }
-    std::vector<uint32_t> order(profile.ranges.size());
-    for (uint32_t i = 0; i < order.size(); ++i) order[i] = i;
-    sort(order);
-    // The second pass takes ranges that only hold each other.
-    for (const bool only_outermost : {true, false}) {
-      for (const uint32_t index : order) {
-        const bool outermost = nested_calls[index] == 0;
-        if (placed_[index] || (only_outermost && !outermost)) continue;
-        placed_[index] = true;
-        children_.back().push_back(index);
-        adopt(index);
-      }
+    for (uint32_t i = 0; i < top; ++i) children_[parents[i]].push_back(i);
+    for (std::vector<uint32_t>& siblings : children_) {
+      std::ranges::stable_sort(siblings, std::greater(),
+                               [&](uint32_t i) { return profile.ranges[i].gpu_ns; });
     }
-    sort(children_.back());
   }
 
   Table table() {
@@ -121,26 +116,6 @@ class RangeTree {
   }
 
  private:
-  void sort(std::vector<uint32_t>& ranges) const {
-    std::ranges::sort(ranges, {},
-                      [&](uint32_t i) { return std::pair(-profile_.ranges[i].gpu_ns, i); });
-  }
-
-  // Level by level, so that a range sits as high as it can.
-  void adopt(uint32_t root) {
-    std::vector<uint32_t> queue = {root};
-    for (size_t i = 0; i < queue.size(); ++i) {
-      const uint32_t parent = queue[i];
-      for (const InsideShare& share : profile_.ranges[parent].inside) {
-        if (share.kind != NameKind::kRange || placed_[share.index]) continue;
-        placed_[share.index] = true;
-        children_[parent].push_back(share.index);
-        queue.push_back(share.index);
-      }
-      sort(children_[parent]);
-    }
-  }
-
   size_t count_with_children(uint32_t root) const {
     std::vector<uint32_t> queue = {root};
     for (size_t i = 0; i < queue.size(); ++i) {
@@ -191,7 +166,6 @@ class RangeTree {
   const TextOptions& options_;
   bool has_gpu_;
   std::vector<std::vector<uint32_t>> children_;  // The last holds the outermost ranges.
-  std::vector<bool> placed_;
   size_t shown_ = 0;
   Table table_{{"GPU", "Total", "Calls", "p50", "p99", "Max", "Range"}};
 };

@@ -18,7 +18,8 @@ std::string span_line(const Profile& profile) {
   const RunProfile& first = profile.runs.front();
   const RunProfile& last = profile.runs.back();
   std::string length = format_duration(profile.span.duration_ns());
-  if (profile.span != Span{0, last.span.to_ns}) length += " (" + format_span(profile.span) + ")";
+  if (profile.span != TimeSpan{0, last.span.to_ns})
+    length += " (" + format_span(profile.span) + ")";
   if (profile.runs.size() > 1)
     length += fmt::format(" of {} runs, end to end", profile.runs.size());
   std::vector<std::string> parts = {length};
@@ -58,7 +59,7 @@ void add_header(Page& page, const Profile& profile) {
 std::string cost_line(const Profile& profile) {
   std::vector<std::string> parts;
   if (profile.cost && !profile.runs.empty()) {
-    const Span all{profile.runs.front().span.from_ns, profile.runs.back().span.to_ns};
+    const TimeSpan all{profile.runs.front().span.from_ns, profile.runs.back().span.to_ns};
     // The collector counts from its start, which a later part of a rotated capture lacks.
     const std::string share =
         all.from_ns != 0 || all.duration_ns() == 0
