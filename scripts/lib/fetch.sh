@@ -44,6 +44,13 @@ install_packages() {
   }
 }
 
+# Prints the distribution, the address of its mirror and the release, as apt has them.
+apt_mirror() {
+  [[ -n $(apt-get indextargets) ]] || apt_update
+  # shellcheck disable=SC2016  # The dollars are apt's.
+  apt-get indextargets --format '$(LABEL) $(REPO_URI) $(RELEASE)' | grep -E '^(Debian|Ubuntu) [^ ]+ [a-z]+$'
+}
+
 # apt-get with lists of its own, which add the non-free and source packages of the system's mirror.
 private_apt() {
   local folder=$work/apt uri release origin components keyring
@@ -51,10 +58,7 @@ private_apt() {
     -o "Dir::State::lists=$folder/lists" -o "Dir::Cache=$folder/cache"
     -o "APT::Sandbox::User=$(id -un)" -o Acquire::Languages=none)
   if [[ ! -f $folder/ready ]]; then
-    [[ -n $(apt-get indextargets) ]] || apt_update
-    # shellcheck disable=SC2016  # The dollars are apt's.
-    read -r origin uri release < <(apt-get indextargets --format '$(LABEL) $(REPO_URI) $(RELEASE)' |
-      grep -E '^(Debian|Ubuntu) [^ ]+ [a-z]+$')
+    read -r origin uri release < <(apt_mirror)
     components="main non-free"
     [[ $origin == Debian ]] || components="main universe multiverse"
     keyring=/usr/share/keyrings/${origin,,}-archive-keyring.gpg

@@ -18,3 +18,5 @@ function(jetprof_python_test name label)
 endfunction()
 
 jetprof_python_test(layering tree)
+jetprof_python_test(deps tree)
+jetprof_python_test(toolchain arm64)

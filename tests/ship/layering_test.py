@@ -3,9 +3,8 @@
 import posixpath
 import re
 import unittest
-from pathlib import Path
 
-ROOT = Path(__file__).resolve().parents[2]
+from support import ROOT
 
 # A folder may use those that it names, and what they use.
 USES = {
