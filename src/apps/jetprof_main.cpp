@@ -25,6 +25,7 @@ const std::vector<Command>& commands() {
       {"report", report_command, "What a capture, or another profiler's file, holds"},
 
       // Convert
+      {"import", import_command, "Turn a file from nvprof, nsys or tegrastats into a capture"},
   };
   return all;
 }

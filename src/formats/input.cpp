@@ -4,6 +4,7 @@
 
 #include <random>
 
+#include "capture/capture_file.h"
 #include "formats/database.h"
 #include "formats/importer.h"
 #include "formats/input_file.h"
@@ -43,6 +44,11 @@ void read_input(const std::string& path, const InputOptions& options, RecordSink
   const InputFile file(path);
   if (begins_like(file.head(), kSqliteMagic)) {
     import_recording(read_database(file.path(), file.label()), options, sink);
+  } else if (looks_like_capture(file.head())) {
+    if (!options.captures) {
+      throw Error(file.label() + " is a capture already; give it to `jetprof report`.");
+    }
+    read_capture(file.path(), sink);
   } else {
     refuse(file);
   }

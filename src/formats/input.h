@@ -15,6 +15,7 @@ struct InputOptions {
   std::optional<int64_t> interval_ns;         // Between the lines of a log that has no timestamps.
   bool trace = false;                         // Also write every single event.
   std::string frame;                          // The range or kernel that marks a frame.
+  bool captures = true;                       // If false, a capture is refused.
   std::function<void(double done)> progress;  // Called now and then with 0..1. May be empty.
 };
 

@@ -1,0 +1,26 @@
+#pragma once
+
+#include <string>
+
+namespace jetprof {
+
+// The result of a conversion. It is written under a temporary name beside `path`, and replaces
+// `path` only when it is whole: an error or Ctrl-C leaves nothing behind. One at a time.
+class OutputFile {
+ public:
+  // Throws Error if `path` cannot be written, or is the file `input`.
+  OutputFile(const std::string& path, const std::string& input);
+  OutputFile(const OutputFile&) = delete;
+  OutputFile& operator=(const OutputFile&) = delete;
+  ~OutputFile();
+
+  // An empty file to write to.
+  const std::string& temporary_path() const { return temporary_; }
+  void commit();
+
+ private:
+  std::string path_;
+  std::string temporary_;
+};
+
+}  // namespace jetprof
