@@ -1,0 +1,1 @@
+jetprof_folders(board clock cuda cupti player scenarios)

@@ -1,0 +1,177 @@
+#include "rig/cupti/stand_in.h"
+
+#include <dlfcn.h>
+
+#include "model/name.h"
+
+namespace jetprof::rig {
+namespace {
+
+constexpr size_t kNameBytes = 256;
+
+bool every(int64_t period, int64_t count) { return period > 0 && count % period == 0; }
+
+}  // namespace
+
+StandIn* StandIn::get() {
+  // Never freed: the worker and exit handlers outlive static objects.
+  static StandIn* const instance = []() -> StandIn* {
+    void* driver = dlopen("libcuda.so.1", RTLD_LAZY);
+    void* attach = driver != nullptr ? dlsym(driver, kAttachTools) : nullptr;
+    if (attach == nullptr) return nullptr;
+    auto* made = new StandIn;
+    reinterpret_cast<AttachTools>(attach)(made);
+    return made;
+  }();
+  return instance;
+}
+
+StandIn::StandIn() {
+  for (const auto domain : {CUPTI_CB_DOMAIN_DRIVER_API, CUPTI_CB_DOMAIN_RUNTIME_API}) {
+    for (uint32_t id = 1; id < kMaxCallbackId; ++id) {
+      const char* name = nullptr;
+      if (RealCupti::get().callback_name(domain, id, &name) != CUPTI_SUCCESS) break;
+      // The newest version of a call wins. Only the driver's function names keep their suffix.
+      const std::string_view plain = api_name_without_version(name);
+      callbacks_.insert_or_assign(
+          plain,
+          Callback{domain, id, std::string(domain == CUPTI_CB_DOMAIN_DRIVER_API ? name : plain)});
+    }
+  }
+}
+
+CUptiResult StandIn::subscribe(CUpti_CallbackFunc callback, void* user_data) {
+  if (subscriber_ != nullptr) {
+    return RealCupti::get().version == kCupti10 ? CUPTI_ERROR_MAX_LIMIT_REACHED
+                                                : CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED;
+  }
+  user_data_ = user_data;
+  subscriber_ = callback;
+  return CUPTI_SUCCESS;
+}
+
+void StandIn::unsubscribe() {
+  enable_callback(false, CUPTI_CB_DOMAIN_DRIVER_API, std::nullopt);
+  enable_callback(false, CUPTI_CB_DOMAIN_RUNTIME_API, std::nullopt);
+  subscriber_ = nullptr;
+}
+
+CUptiResult StandIn::enable_callback(bool on, CUpti_CallbackDomain domain,
+                                     std::optional<uint32_t> id) {
+  if (subscriber_ == nullptr) return CUPTI_ERROR_INVALID_PARAMETER;
+  if (domain >= listening_.size()) return CUPTI_SUCCESS;  // These never fire.
+  if (!id) {
+    for (std::atomic<bool>& listening : listening_[domain]) listening = on;
+    return CUPTI_SUCCESS;
+  }
+  const char* name = nullptr;
+  const CUptiResult known = RealCupti::get().callback_name(domain, *id, &name);
+  if (known == CUPTI_SUCCESS) listening_[domain].at(*id) = on;
+  return known;
+}
+
+CUptiResult StandIn::enable_kind(bool on, CUpti_ActivityKind kind) {
+  if (kind == CUPTI_ACTIVITY_KIND_UNIFIED_MEMORY_COUNTER) {
+    return CUPTI_ERROR_UM_PROFILING_NOT_SUPPORTED;
+  }
+  if (kind >= kinds_.size() ||
+      (kind == CUPTI_ACTIVITY_KIND_GRAPH_TRACE && RealCupti::get().version < kCupti11_8)) {
+    return CUPTI_ERROR_INVALID_KIND;
+  }
+  const bool was_on = kinds_[kind].exchange(on);
+  if (on) buffers_.start_worker();
+  if (on && !was_on && kind == CUPTI_ACTIVITY_KIND_DEVICE && has_context_) {
+    buffers_.add(device_record(), {});
+  }
+  return CUPTI_SUCCESS;
+}
+
+void StandIn::call(std::string_view call, uint32_t correlation, bool entering) {
+  const auto found = callbacks_.find(call);
+  const CUpti_CallbackFunc subscriber = subscriber_;
+  if (found == callbacks_.end() || subscriber == nullptr) return;
+  const Callback& callback = found->second;
+  if (!listening_[callback.domain][callback.id]) return;
+
+  thread_local std::array<uint64_t, 3> correlation_data{};
+  int result = 0;
+  const CUpti_CallbackData data = {
+      .callbackSite = entering ? CUPTI_API_ENTER : CUPTI_API_EXIT,
+      .functionName = callback.function.c_str(),
+      .functionReturnValue = entering ? nullptr : &result,
+      // CUDA 11 leaves this invalid for some calls.
+      .symbolName = reinterpret_cast<const char*>(8),  // NOLINT(performance-no-int-to-ptr)
+      .contextUid = 1,
+      .correlationData = &correlation_data[callback.domain],
+      .correlationId = correlation};
+  subscriber(user_data_, callback.domain, callback.id, &data);
+}
+
+// Measured anew each time, but changed only by a step: jitter would move records against each
+// other.
+int64_t StandIn::clock_offset_ns() {
+  for (;;) {
+    int64_t known_ns = clock_offset_ns_;
+    const int64_t before_ns = monotonic_ns();
+    const int64_t offset_ns = wall_ns() - before_ns;
+    if (std::abs(offset_ns - known_ns) < 100 * kMillisecondNs) return known_ns;
+    const bool undisturbed = monotonic_ns() - before_ns < 100 * kMicrosecondNs;
+    if (undisturbed) clock_offset_ns_.compare_exchange_strong(known_ns, offset_ns);
+  }
+}
+
+const char* StandIn::kernel_name(const char* name) {
+  const std::lock_guard lock(names_mutex_);
+  if (const auto found = names_.find(name); found != names_.end()) return found->second;
+  if (names_.size() == name_memory_.size()) name_memory_.emplace_back().reserve(kNameBytes);
+  const std::string& memory = name_memory_[names_.size()].assign(name);
+  names_.emplace(memory, memory.c_str());
+  return memory.c_str();
+}
+
+void StandIn::add_work(const RecordBytes& record, const Operation& first, const Operation& last) {
+  if (!enabled(record.kind)) return;
+  const int64_t count = ++work_count_;
+  if (every(drop_every_, count)) {
+    buffers_.drop();
+    return;
+  }
+  const int64_t offset_ns = clock_offset_ns() + (count > skew_after_ ? skew_ns_ : 0);
+  buffers_.add(record, {first, last, offset_ns, !every(zero_times_every_, count)});
+}
+
+void StandIn::launched(std::span<const Operation> operations) {
+  const Operation* first_node = nullptr;
+  const Operation* last_node = nullptr;
+  for (const Operation& operation : operations) {
+    if (operation.work.in_graph != 0 && enabled(CUPTI_ACTIVITY_KIND_GRAPH_TRACE)) {
+      if (first_node == nullptr) first_node = &operation;
+      last_node = &operation;
+    } else {
+      const bool named = operation.work.kind == kRigKernel && operation.work.name != nullptr;
+      add_work(work_record(operation, named ? kernel_name(operation.work.name) : nullptr),
+               operation, operation);
+    }
+  }
+  if (first_node != nullptr) add_work(graph_record(*first_node), *first_node, *last_node);
+}
+
+void StandIn::context_created() {
+  log("context");
+  Operation set_up{.ungated_start_ns = monotonic_ns()};
+  has_context_ = true;
+  if (enabled(CUPTI_ACTIVITY_KIND_DEVICE)) buffers_.add(device_record(), {});
+  if (enabled(CUPTI_ACTIVITY_KIND_OVERHEAD)) {
+    set_up.work.duration_ns = monotonic_ns() - set_up.ungated_start_ns;
+    buffers_.add(overhead_record(CUPTI_ACTIVITY_OVERHEAD_CUPTI_RESOURCE),
+                 {set_up, set_up, clock_offset_ns()});
+  }
+}
+
+void StandIn::modules_unloaded() {
+  buffers_.flush(false);  // The driver has waited for the work, so no record keeps an old name.
+  const std::lock_guard lock(names_mutex_);
+  names_.clear();
+}
+
+}  // namespace jetprof::rig

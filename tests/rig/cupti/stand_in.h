@@ -1,0 +1,68 @@
+#pragma once
+
+#include <array>
+#include <atomic>
+#include <deque>
+#include <mutex>
+#include <unordered_map>
+
+#include "rig/cupti/buffers.h"
+
+namespace jetprof::rig {
+
+// The part of CUPTI that needs a GPU: it hears of calls and work from the stand-in driver, and
+// passes on those that its client has enabled.
+class StandIn final : public Tools {
+ public:
+  // Null if the stand-in driver cannot be loaded.
+  static StandIn* get();
+
+  CUptiResult subscribe(CUpti_CallbackFunc callback, void* user_data);
+  void unsubscribe();
+  // Without an id, all of the domain.
+  CUptiResult enable_callback(bool on, CUpti_CallbackDomain domain, std::optional<uint32_t> id);
+  CUptiResult enable_kind(bool on, CUpti_ActivityKind kind);
+  Buffers& buffers() { return buffers_; }
+
+  bool knows(std::string_view call) override { return callbacks_.contains(call); }
+  void call(std::string_view call, uint32_t correlation, bool entering) override;
+  void launched(std::span<const Operation> operations) override;
+  void context_created() override;
+  void modules_unloaded() override;
+
+ private:
+  static constexpr uint32_t kMaxCallbackId = 2048;
+
+  struct Callback {
+    CUpti_CallbackDomain domain;
+    uint32_t id;
+    std::string function;
+  };
+
+  StandIn();
+  bool enabled(CUpti_ActivityKind kind) const { return kinds_[kind]; }
+  void add_work(const RecordBytes& record, const Operation& first, const Operation& last);
+  const char* kernel_name(const char* name);
+  int64_t clock_offset_ns();
+
+  std::unordered_map<std::string_view, Callback> callbacks_;  // By name, without its version.
+  std::atomic<CUpti_CallbackFunc> subscriber_ = nullptr;
+  std::atomic<void*> user_data_ = nullptr;
+  std::array<std::array<std::atomic<bool>, kMaxCallbackId>, 3> listening_{};  // By domain and id.
+  std::array<std::atomic<bool>, CUPTI_ACTIVITY_KIND_COUNT> kinds_{};
+  std::atomic<bool> has_context_ = false;
+  Buffers buffers_;
+
+  const int64_t drop_every_ = setting("RIG_DROP_EVERY");
+  const int64_t zero_times_every_ = setting("RIG_ZERO_TIMES_EVERY");
+  const int64_t skew_after_ = setting("RIG_SKEW_AFTER");
+  const int64_t skew_ns_ = setting("RIG_SKEW_MS") * kMillisecondNs;
+  std::atomic<int64_t> work_count_ = 0;
+  std::atomic<int64_t> clock_offset_ns_ = 0;
+
+  std::mutex names_mutex_;
+  std::unordered_map<std::string_view, const char*> names_;
+  std::deque<std::string> name_memory_;  // The first names_.size() are in use.
+};
+
+}  // namespace jetprof::rig
