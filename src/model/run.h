@@ -3,10 +3,12 @@
 // Who and what was profiled. An empty string or optional means unknown. Enum values are stored in
 // captures.
 
+#include <array>
 #include <cstdint>
 #include <map>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "model/events.h"
@@ -14,6 +16,16 @@
 namespace jetprof {
 
 enum class CollectLevel : uint8_t { kSensors = 1, kRanges = 2, kGpu = 3, kApi = 4 };
+
+inline constexpr std::array<std::string_view, 4> kCollectLevelNames = {"sensors", "ranges", "gpu",
+                                                                       "api"};
+
+constexpr std::optional<CollectLevel> parse_collect_level(std::string_view name) {
+  for (size_t i = 0; i < kCollectLevelNames.size(); ++i) {
+    if (name == kCollectLevelNames[i]) return static_cast<CollectLevel>(i + 1);
+  }
+  return std::nullopt;
+}
 
 struct DeviceInfo {
   std::string name;

@@ -1,0 +1,178 @@
+#include "agent/activities.h"
+
+#include "agent/guest.h"
+
+namespace jetprof::agent {
+
+bool Activities::attach(Session& session, const cupti::Functions& cupti, uint32_t version,
+                        const LaunchTable& launches) {
+  session_ = &session;
+  cupti_ = &cupti;
+  launches_ = &launches;
+  may_decline_ = version >= cupti::kVersion12_9;
+  pool_ = map_zeroed<BufferPool>(false);
+  if (pool_ == nullptr) return false;
+  pool_->touch_resident();
+  session.control->private_bytes += BufferPool::kResidentBuffers * BufferPool::kBufferBytes;
+  for (uint32_t kind = 0; kind < copy_names_.size(); ++kind) {
+    copy_names_[kind] = session.names.intern(NameKind::kMemcpy, memcpy_name(kind));
+  }
+  memset_name_ = session.names.intern(NameKind::kMemset, kMemsetName);
+  graph_name_ = session.names.intern(NameKind::kGraph, kGraphName);
+  const auto [offset_ns, error_ns] = measure_clock_offset();
+  clock_.observe(offset_ns, error_ns);
+  publish_watermark();
+  return true;
+}
+
+void Activities::on_request(uint8_t** buffer, size_t* bytes) {
+  *buffer = pool_->lend(monotonic_ns());
+  if (*buffer == nullptr && !may_decline_) *buffer = pool_->discard_buffer();
+  *bytes = *buffer != nullptr ? BufferPool::kBufferBytes : 0;
+}
+
+std::pair<int64_t, int64_t> Activities::measure_clock_offset() const {
+  std::pair<int64_t, int64_t> best{0, INT64_MAX};
+  // Again only if this thread was held up between the readings.
+  for (int tries = 0; tries < 8 && best.second > 20 * kMicrosecondNs; ++tries) {
+    uint64_t stamp_ns = 0;
+    const int64_t before_ns = monotonic_ns();
+    if (cupti_->get_timestamp(&stamp_ns) != CUPTI_SUCCESS) stamp_ns = wall_ns();
+    const int64_t error_ns = monotonic_ns() - before_ns;
+    if (error_ns < best.second) best = {static_cast<int64_t>(stamp_ns) - before_ns, error_ns};
+  }
+  return best;
+}
+
+size_t Activities::walk(uint8_t* buffer, size_t valid_bytes, Offsets& offsets) const {
+  size_t count = 0;
+  CUpti_Activity* record = nullptr;
+  CUptiResult result = CUPTI_SUCCESS;
+  while (count < offsets.size() &&
+         (result = cupti_->get_next_record(buffer, valid_bytes, &record)) == CUPTI_SUCCESS) {
+    offsets[count++] = static_cast<uint16_t>(reinterpret_cast<uint8_t*>(record) - buffer);
+  }
+  // A record that CUPTI itself cannot read hides the rest; how many is not known.
+  if (result != CUPTI_SUCCESS && result != CUPTI_ERROR_MAX_LIMIT_REACHED)
+    session_->count_dropped(1);
+  return count;
+}
+
+void Activities::on_complete(uint8_t* buffer, size_t valid_bytes) {
+  if (buffer == nullptr) return;
+  const KeepErrno keep_errno;
+  const std::optional<int64_t> lent_ns = pool_->lent_at_ns(buffer);
+  // Anything else belongs to a profiler that registered its callbacks before we did.
+  if (!lent_ns && buffer != pool_->discard_buffer()) return;
+  Offsets offsets;
+  const size_t count = valid_bytes == 0 ? 0 : walk(buffer, valid_bytes, offsets);
+  if (!lent_ns) {
+    session_->count_dropped(count);
+    return;
+  }
+  const auto [offset_ns, error_ns] = measure_clock_offset();
+  const Loan loan{*lent_ns, monotonic_ns()};
+  int64_t overhead_ns = 0;
+  {
+    const Locked locked(lock_);
+    clock_.observe(offset_ns, error_ns);
+    ++buffer_number_;
+    for (size_t i = 0; i < count; ++i) {
+      const auto& activity = *reinterpret_cast<const CUpti_Activity*>(buffer + offsets[i]);
+      if (cupti::Operation operation; cupti::decode_operation(activity, operation)) {
+        take_operation(operation, loan);
+      } else if (activity.kind == CUPTI_ACTIVITY_KIND_DEVICE) {
+        take_device(reinterpret_cast<const cupti::DeviceRecord&>(activity));
+      } else {
+        overhead_ns += cupti::own_overhead_ns(activity);
+      }
+    }
+  }
+  if (overhead_ns != 0) session_->control->cupti_overhead_ns += overhead_ns;
+  pool_->take_back(buffer);
+  count_cuptis_losses();
+  publish_watermark();
+}
+
+ring::NameRef Activities::name_of(const cupti::Operation& operation) {
+  if (operation.kind == NameKind::kMemset) return memset_name_;
+  if (operation.kind == NameKind::kGraph) return graph_name_;
+  if (operation.kind == NameKind::kMemcpy) {
+    return copy_names_[operation.copy_kind < copy_names_.size() ? operation.copy_kind : 0];
+  }
+  const char* text = operation.kernel_name != nullptr ? operation.kernel_name : "[unnamed]";
+  CachedName& cached =
+      kernel_names_[(reinterpret_cast<uintptr_t>(text) * 0x9E3779B97F4A7C15U) >> 55];
+  if (cached.address != text || cached.buffer_number != buffer_number_) {
+    cached = {text, buffer_number_, session_->names.intern(NameKind::kKernel, text)};
+  }
+  return cached.name;
+}
+
+void Activities::take_operation(const cupti::Operation& operation, Loan loan) {
+  using Found = LaunchTable::Found;
+  LaunchTable::Ranges ranges;
+  const Found found = launches_->find(operation.correlation, ranges);
+  if (found == Found::kOutsideRegion) return;
+  if (found == Found::kNothing &&
+      !(session_->is_recording() && launches_->is_after_all_outside(operation.correlation))) {
+    return;
+  }
+  // Zero means not collected; a forced flush also returns running kernels with no end.
+  const bool timed = operation.start_ns != 0 && operation.end_ns >= operation.start_ns &&
+                     operation.end_ns < uint64_t{1} << 62;
+  const auto duration_ns = static_cast<int64_t>(operation.end_ns - operation.start_ns);
+  const std::optional<int64_t> start_ns =
+      timed ? clock_.start_ns(static_cast<int64_t>(operation.start_ns), duration_ns, loan.lent_ns,
+                              loan.returned_ns)
+            : std::nullopt;
+  if (!start_ns) {
+    session_->count_dropped(1);
+    return;
+  }
+  const ring::GpuRecord record{*start_ns,
+                               duration_ns,
+                               operation.bytes,
+                               operation.correlation,
+                               operation.stream,
+                               operation.context,
+                               static_cast<uint8_t>(operation.device),
+                               operation.source,
+                               operation.destination,
+                               0,
+                               operation.shape};
+  session_->writers[ring::kGpuRing].write_gpu(name_of(operation), record, ranges.list(),
+                                              found == Found::kWithRanges);
+}
+
+void Activities::take_device(const cupti::DeviceRecord& record) {
+  ring::GpuFacts& facts = session_->segment->gpu;
+  if (facts.has_device.load() != 0) return;
+  facts.device = {{},
+                  record.computeCapabilityMajor,
+                  record.computeCapabilityMinor,
+                  record.numMultiprocessors,
+                  record.maxWarpsPerMultiprocessor,
+                  record.maxBlocksPerMultiprocessor,
+                  record.maxRegistersPerMultiprocessor,
+                  record.maxRegistersPerBlock,
+                  record.maxSharedMemoryPerMultiprocessor};
+  if (record.name != nullptr) {
+    std::strncpy(facts.device.name.data(), record.name, facts.device.name.size() - 1);
+  }
+  facts.has_device.store(1, std::memory_order_release);
+}
+
+void Activities::count_cuptis_losses() {
+  size_t dropped = 0;
+  if (cupti_->get_dropped_count(nullptr, 0, &dropped) == CUPTI_SUCCESS && dropped != 0) {
+    session_->count_dropped(dropped);
+  }
+}
+
+void Activities::publish_watermark() {
+  session_->control->gpu_watermark_ns.store(pool_->oldest_loan_ns(monotonic_ns()),
+                                            std::memory_order_release);
+}
+
+}  // namespace jetprof::agent

@@ -1,0 +1,63 @@
+#pragma once
+
+#include "agent/buffer_pool.h"
+#include "agent/cupti_clock.h"
+#include "agent/launch_table.h"
+#include "agent/session.h"
+#include "cupti/decode.h"
+#include "cupti/functions.h"
+
+namespace jetprof::agent {
+
+// CUPTI's activity buffers in, the GPU ring out. Lives in zeroed memory.
+class Activities {
+ public:
+  // False if there is no memory for the buffers.
+  bool attach(Session& session, const cupti::Functions& cupti, uint32_t version,
+              const LaunchTable& launches);
+
+  void on_request(uint8_t** buffer, size_t* bytes);
+  void on_complete(uint8_t* buffer, size_t valid_bytes);
+
+  void count_cuptis_losses();
+  void publish_watermark();
+
+ private:
+  // No record is shorter than 16 bytes.
+  using Offsets = std::array<uint16_t, BufferPool::kBufferBytes / 16>;
+
+  struct Loan {
+    int64_t lent_ns;
+    int64_t returned_ns;
+  };
+
+  // A name's address is its identity only within one buffer: modules unload.
+  struct CachedName {
+    const char* address;
+    uint32_t buffer_number;
+    ring::NameRef name;
+  };
+
+  std::pair<int64_t, int64_t> measure_clock_offset() const;
+  size_t walk(uint8_t* buffer, size_t valid_bytes, Offsets& offsets) const;
+  void take_operation(const cupti::Operation& operation, Loan loan);
+  void take_device(const cupti::DeviceRecord& record);
+  ring::NameRef name_of(const cupti::Operation& operation);
+
+  Session* session_;
+  const cupti::Functions* cupti_;
+  const LaunchTable* launches_;
+  BufferPool* pool_;
+  bool may_decline_;
+
+  // Two threads may hand back buffers at once. Never held across a call into CUPTI.
+  pthread_mutex_t lock_;
+  CuptiClock clock_;
+  uint32_t buffer_number_;
+  std::array<CachedName, 512> kernel_names_;
+  std::array<ring::NameRef, 16> copy_names_;
+  ring::NameRef memset_name_;
+  ring::NameRef graph_name_;
+};
+
+}  // namespace jetprof::agent

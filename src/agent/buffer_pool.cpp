@@ -1,0 +1,56 @@
+#include "agent/buffer_pool.h"
+
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <algorithm>
+
+namespace jetprof::agent {
+
+void BufferPool::touch_resident() {
+  // A huge page would make 2 MB resident for the sake of one buffer.
+  madvise(this, sizeof(*this), MADV_NOHUGEPAGE);
+  for (size_t i = 0; i < kResidentBuffers; ++i) buffers_[i].fill(1);
+}
+
+uint8_t* BufferPool::lend(int64_t now_ns) {
+  for (size_t i = 0; i < kBuffers; ++i) {
+    int64_t free = 0;
+    if (lent_at_ns_[i].load(std::memory_order_relaxed) == 0 &&
+        lent_at_ns_[i].compare_exchange_strong(free, now_ns)) {
+      return buffers_[i].data();
+    }
+  }
+  return nullptr;
+}
+
+size_t BufferPool::index_of(const uint8_t* buffer) const {
+  return (reinterpret_cast<uintptr_t>(buffer) - reinterpret_cast<uintptr_t>(buffers_.data())) /
+         kBufferBytes;
+}
+
+std::optional<int64_t> BufferPool::lent_at_ns(const uint8_t* buffer) const {
+  const size_t index = index_of(buffer);
+  if (index >= kBuffers) return std::nullopt;
+  return lent_at_ns_[index].load();
+}
+
+void BufferPool::take_back(uint8_t* buffer) {
+  const size_t index = index_of(buffer);
+  // A page that is larger than a buffer may hold a neighbour that is still out.
+  if (index >= kResidentBuffers && kBufferBytes % static_cast<size_t>(getpagesize()) == 0) {
+    madvise(buffer, kBufferBytes, MADV_DONTNEED);
+  }
+  lent_at_ns_[index].store(0);
+}
+
+int64_t BufferPool::oldest_loan_ns(int64_t now_ns) const {
+  int64_t oldest_ns = now_ns;
+  for (const std::atomic<int64_t>& lent : lent_at_ns_) {
+    const int64_t lent_ns = lent.load(std::memory_order_acquire);
+    if (lent_ns != 0) oldest_ns = std::min(oldest_ns, lent_ns);
+  }
+  return oldest_ns;
+}
+
+}  // namespace jetprof::agent

@@ -1,0 +1,45 @@
+#pragma once
+
+// The buffers that CUPTI fills. It hands one back only when it is full, so they are many and small.
+
+#include <array>
+#include <atomic>
+#include <cstdint>
+#include <optional>
+
+namespace jetprof::agent {
+
+// Lives in zeroed memory that is not touched. Takes no lock: CUPTI holds its own during a request.
+class BufferPool {
+ public:
+  static constexpr size_t kBufferBytes = size_t{32} << 10;
+  static constexpr size_t kResidentBuffers = 16;
+
+  void touch_resident();
+
+  // Null if every buffer is out.
+  uint8_t* lend(int64_t now_ns);
+  // Before 12.9 CUPTI crashes if a request is declined, so this is lent when there is no other.
+  uint8_t* discard_buffer() { return discard_.data(); }
+
+  // Nothing if `buffer` is not one that lend() gave.
+  std::optional<int64_t> lent_at_ns(const uint8_t* buffer) const;
+  void take_back(uint8_t* buffer);
+
+  // CUPTI reserves a record's place at the launch, so all that was launched before the oldest loan
+  // has come back.
+  int64_t oldest_loan_ns(int64_t now_ns) const;
+
+ private:
+  // The rest take memory only while CUPTI holds them, as it does behind a long GPU queue.
+  static constexpr size_t kBuffers = 256;
+
+  using Buffer = std::array<uint8_t, kBufferBytes>;
+  size_t index_of(const uint8_t* buffer) const;
+
+  std::array<Buffer, kBuffers> buffers_;
+  Buffer discard_;
+  std::array<std::atomic<int64_t>, kBuffers> lent_at_ns_;  // 0 while free.
+};
+
+}  // namespace jetprof::agent

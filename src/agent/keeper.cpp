@@ -1,0 +1,89 @@
+#include "agent/keeper.h"
+
+#include <sys/stat.h>
+
+#include "agent/guest.h"
+#include "agent/hand_over.h"
+#include "agent/tracer.h"
+#include "ring/futex.h"
+#include "ring/handover.h"
+
+namespace jetprof::agent {
+namespace {
+
+constexpr int64_t kFlushPeriodNs = kSecondNs;
+constexpr int64_t kSilenceNs = kSecondNs;
+
+bool collector_is_silent(const Session& session) {
+  return monotonic_ns() - session.control->heartbeat_ns.load() > kSilenceNs;
+}
+
+// A `run` collector that is gone will not come back, so CUPTI's cost would buy nothing.
+void pause_if_abandoned(const Session& session) {
+  if (!session.settings.for_daemon() && collector_is_silent(session) &&
+      hand_over(session.settings.socket.data(), "", -1) == ECONNREFUSED) {
+    session.control->gate.fetch_or(ring::kPaused);
+  }
+}
+
+// A main thread that calls pthread_exit expects the process to end with its last other thread.
+bool is_the_last_thread() {
+  struct stat tasks {};
+  if (stat("/proc/self/task", &tasks) != 0 || tasks.st_nlink != 4) return false;
+  std::array<char, 8> link{};
+  return readlink("/proc/self/exe", link.data(), link.size()) < 0 && errno == ENOENT;
+}
+
+int64_t next_flush_ns(const ring::Control& control) {
+  const int64_t now_ns = monotonic_ns();
+  const int64_t wanted_ns = control.flush_at_ns.load();
+  const bool usable =
+      wanted_ns > now_ns + kFlushPeriodNs / 10 && wanted_ns < now_ns + kFlushPeriodNs;
+  return usable ? wanted_ns : now_ns + kFlushPeriodNs;
+}
+
+void* keep(void* argument) {
+  Session& session = *static_cast<Session*>(argument);
+  ring::Control& control = *session.control;
+  pthread_setname_np(pthread_self(), "jetprof");
+  int64_t flush_ns = monotonic_ns() + kFlushPeriodNs;
+  uint32_t answered = 0;
+  while (control.exited.load() == 0) {
+    ring::futex_wait(control.agent_bell, answered, std::max<int64_t>(flush_ns - monotonic_ns(), 0));
+    const uint32_t bell = control.agent_bell.load();
+    const bool due = monotonic_ns() >= flush_ns;
+    if (due) {
+      if (is_the_last_thread()) break;
+      find_collector(session);
+      pause_if_abandoned(session);
+    }
+    if (Tracer* tracer = session.tracer.load()) tracer->tend(due || bell != answered);
+    control.answered_bell.store(answered = bell);
+    if (due) flush_ns = next_flush_ns(control);
+  }
+  return nullptr;
+}
+
+}  // namespace
+
+bool holds_segment_fd(const Session& session) {
+  struct stat status {};
+  return session.segment_fd >= 0 && fstat(session.segment_fd, &status) == 0 &&
+         status.st_ino == session.segment_inode && status.st_nlink == 0 &&
+         static_cast<uint64_t>(status.st_size) == ring::segment_bytes(session.settings.ring_bytes);
+}
+
+void find_collector(Session& session) {
+  if (collector_is_silent(session) && holds_segment_fd(session)) {
+    hand_over(session.settings.socket.data(), ring::kAttachRequest, session.segment_fd);
+  }
+}
+
+void start_keeper(Session& session) {
+  if (session.keeper_started.exchange(true)) return;
+  const BlockSignals blocked;
+  pthread_t thread{};
+  if (pthread_create(&thread, nullptr, keep, &session) == 0) pthread_detach(thread);
+}
+
+}  // namespace jetprof::agent

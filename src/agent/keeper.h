@@ -1,0 +1,18 @@
+#pragma once
+
+// The agent's one thread. It flushes CUPTI, follows `jetprof ctl`, and hands the segment to a
+// daemon that starts late or restarts. A program that only uses NVTX under `run` needs none.
+
+#include "agent/session.h"
+
+namespace jetprof::agent {
+
+// Does nothing the second time.
+void start_keeper(Session& session);
+
+// Offers the segment again if no collector has shown a sign of life lately.
+void find_collector(Session& session);
+
+bool holds_segment_fd(const Session& session);
+
+}  // namespace jetprof::agent

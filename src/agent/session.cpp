@@ -1,0 +1,133 @@
+#include "agent/session.h"
+
+#include <sys/stat.h>
+
+#include <cstdio>
+#include <cstdlib>
+
+#include "agent/guest.h"
+#include "agent/hand_over.h"
+#include "agent/keeper.h"
+#include "agent/nvtx_names.h"
+#include "agent/thread.h"
+#include "agent/tracer.h"
+#include "ring/handover.h"
+
+namespace jetprof::agent {
+namespace {
+
+pthread_mutex_t open_lock = PTHREAD_MUTEX_INITIALIZER;
+std::atomic<Session*> the_session;
+std::atomic<bool> tried;
+bool forked = false;
+bool handlers_registered = false;
+
+// The child has none of the parent's threads, CUPTI's among them, and must not write to its rings.
+void leave_parents_session() {
+  open_lock = PTHREAD_MUTEX_INITIALIZER;
+  unlock_nvtx_names_after_fork();
+  Thread::forget_after_fork();
+  forked = true;
+  tried = false;
+  Session* session = the_session.exchange(nullptr);
+  if (session == nullptr) return;
+  const KeepErrno keep_errno;
+  if (holds_segment_fd(*session)) close(session->segment_fd);
+  // The mapping holds the lock that says the parent is alive.
+  munmap(session->segment, ring::segment_bytes(session->settings.ring_bytes));
+  munmap(session, sizeof(Session));
+}
+
+void report_failure(const Settings& settings, const char* what) {
+  std::array<char, 256> line{};
+  std::snprintf(line.data(), line.size(), "%s %.64s (pid %d) is not profiled: %s: %s",
+                ring::kFailedRequest.data(), program_invocation_short_name, getpid(), what,
+                std::strerror(errno));
+  hand_over(settings.socket.data(), line.data(), -1);
+}
+
+// False if nobody will ever read the segment.
+bool first_hand_over(Session& session, int fd) {
+  const Settings& settings = session.settings;
+  const int error = hand_over(settings.socket.data(), ring::kAttachRequest, fd);
+  if (error == EACCES) {
+    // The one failure that the capture cannot tell of, and that waiting will not mend.
+    dprintf(STDERR_FILENO,
+            "jetprof: %s is not profiled: this user may not open %s; join that file's group.\n",
+            program_invocation_short_name, settings.socket.data());
+  }
+  if (error == 0 && !settings.for_daemon()) {
+    close(fd);
+    session.segment_fd = -1;
+    return true;
+  }
+  if (error == ECONNREFUSED && !settings.for_daemon()) return false;
+  struct stat status {};
+  fstat(fd, &status);
+  session.segment_fd = fd;
+  session.segment_inode = status.st_ino;
+  if (error == 0) session.control->heartbeat_ns.store(monotonic_ns());
+  return true;
+}
+
+Session* create_session() {
+  const Settings settings = read_settings();
+  if (settings.socket[0] == '\0' || settings.level == CollectLevel::kSensors) return nullptr;
+  auto* session = map_zeroed<Session>(true);
+  const ring::TickSource tick_source = ring::best_tick_source();
+  const auto [segment, fd] = session == nullptr
+                                 ? ring::NewSegment{}
+                                 : ring::create_segment(settings.ring_bytes, tick_source, forked);
+  if (segment == nullptr) {
+    report_failure(settings, "no shared memory");
+    if (session != nullptr) munmap(session, sizeof(Session));
+    return nullptr;
+  }
+  session->segment = segment;
+  session->control = &segment->control;
+  session->tick_source = tick_source;
+  session->settings = settings;
+  segment->control.gate.store(settings.first_gate);
+  segment->control.private_bytes.store(sizeof(Session));
+  for (uint32_t i = 0; i < ring::kRings; ++i) session->writers[i].attach(*segment, i);
+  session->names.attach(*segment, [](ring::NameStore&) { Thread::touch_open(*the_session); });
+  if (!first_hand_over(*session, fd)) {
+    close(fd);
+    munmap(segment, ring::segment_bytes(settings.ring_bytes));
+    munmap(session, sizeof(Session));
+    return nullptr;
+  }
+  return session;
+}
+
+}  // namespace
+
+Session* current_session() { return the_session.load(std::memory_order_acquire); }
+
+Session* open_session() {
+  if (tried.load(std::memory_order_acquire)) return current_session();
+  const KeepErrno keep_errno;
+  const Locked locked(open_lock);
+  if (tried) return current_session();
+  if (!handlers_registered) {
+    handlers_registered = true;
+    pthread_atfork(nullptr, nullptr, leave_parents_session);
+    finish_at_exit();
+  }
+  Session* session = create_session();
+  the_session = session;
+  if (session != nullptr && session->segment_fd >= 0) start_keeper(*session);
+  tried = true;
+  return session;
+}
+
+void finish_at_exit() {
+  std::atexit([] {
+    Session* session = current_session();
+    if (session == nullptr) return;
+    if (Tracer* tracer = session->tracer.load()) tracer->finish();
+    if (session->control->exited.exchange(1) == 0) find_collector(*session);
+  });
+}
+
+}  // namespace jetprof::agent

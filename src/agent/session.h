@@ -1,0 +1,54 @@
+#pragma once
+
+#include "agent/settings.h"
+#include "agent/started_ranges.h"
+#include "ring/name_store.h"
+#include "ring/writer.h"
+
+namespace jetprof::agent {
+
+class Thread;
+class Tracer;
+
+// All that the agent holds for one process. A child of fork starts a new one when it first needs
+// one. Lives in zeroed memory and is never destroyed.
+struct Session {
+  bool is_recording() const { return control->gate.load(std::memory_order_relaxed) == 0; }
+  uint64_t now_ticks() const { return ring::read_ticks(tick_source); }
+  void count_dropped(uint64_t events) const {
+    control->dropped.fetch_add(events, std::memory_order_relaxed);
+  }
+
+  ring::Segment* segment;
+  ring::Control* control;
+  ring::TickSource tick_source;
+  Settings settings;
+
+  std::array<ring::RingWriter, ring::kRings> writers;
+  // A thread ring is held for a thread's life; the shared ring for one record.
+  alignas(ring::kLineBytes) std::array<std::atomic<bool>, ring::kRings> ring_held;
+  std::atomic<uint32_t> open_region_ranges;
+
+  pthread_mutex_t threads_lock;
+  Thread* threads;
+  std::atomic<Tracer*> tracer;  // Null until CUPTI has started, and in a child of fork.
+
+  // Kept for a daemon's successor, or -1. The program may have closed it: check the inode.
+  int segment_fd;
+  uint64_t segment_inode;
+  std::atomic<bool> keeper_started;
+
+  alignas(ring::kLineBytes) ring::NameStore names;
+  StartedRanges started;
+};
+
+// Starts the session if there is none. Null if this process is not to be profiled, or cannot be.
+Session* open_session();
+// Null if none has been started.
+Session* current_session();
+
+// Flushes CUPTI for the last time and marks the exit as clean. It must run before CUPTI's own exit
+// handlers, so it is registered again once CUPTI has started.
+void finish_at_exit();
+
+}  // namespace jetprof::agent

@@ -1,0 +1,28 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+
+#include "model/run.h"
+
+namespace jetprof::agent {
+
+// The environment (ring/handover.h), copied because the program may change its own.
+struct Settings {
+  std::array<char, 128> socket;
+  std::array<char, 1024> cupti;
+  CollectLevel level;
+  uint64_t ring_bytes;
+  uint32_t first_gate;
+  bool profiler_calls_gate;
+  uint64_t region_range_hash;  // 0 if no range opens the region.
+  bool always_flush;
+  bool record_api_calls;
+
+  // A daemon may come and go; the collector of `jetprof run`, on an abstract socket, does not.
+  bool for_daemon() const { return socket[0] != '@'; }
+};
+
+Settings read_settings();
+
+}  // namespace jetprof::agent

@@ -1,0 +1,169 @@
+#pragma once
+
+#include <span>
+
+#include "agent/launch_table.h"
+#include "agent/nvtx_names.h"
+#include "agent/session.h"
+
+namespace jetprof::agent {
+
+// The name of a range that is about to open.
+struct RangeName {
+  ring::NameRef ref;
+  bool opens_region;
+};
+
+// The outermost CUDA call that a thread is in.
+struct OpenCall {
+  uint32_t id = 0;  // Domain and callback id; 0 outside any call.
+  uint32_t correlation = 0;
+  uint32_t subscription = 0;  // Tells a call whose exit came while callbacks were off.
+  bool recorded = false;
+  uint64_t start_ticks = 0;
+};
+
+// One of the program's threads: its open ranges, its open CUDA call and its ring. Made at the
+// thread's first call; after that nothing here locks, allocates or waits.
+class Thread {
+ public:
+  // Null if the process is not profiled.
+  static Thread* current() {
+    Thread* thread = current_;
+    if (thread != nullptr) [[likely]] {
+      return thread;
+    }
+    return create();
+  }
+  static void forget_after_fork();
+  // Keeps the names of all open ranges from being recycled.
+  static void touch_open(Session& session);
+
+  Session& session() const { return session_; }
+  uint32_t id() const { return id_; }
+
+  // As NVTX's own: the depth within the domain, counted from 0, or negative on error.
+  int push(RangeName name, const Domain& domain) {
+    const uint32_t depth = depth_.load(std::memory_order_relaxed);
+    if (depth == kMaxDepth) [[unlikely]] {
+      return push_too_deep(domain);
+    }
+    pushed_names_[depth].store(name.ref, std::memory_order_relaxed);
+    open(pushed_[depth], name, domain);
+    depth_.store(depth + 1, std::memory_order_release);
+    return domain_depths_[domain.index]++;
+  }
+
+  int pop(const Domain& domain) {
+    const uint64_t end_ticks = session_.now_ticks();
+    const uint32_t depth = depth_.load(std::memory_order_relaxed);
+    if (depth == 0 || too_deep_ != 0 || pushed_[depth - 1].domain != domain.index) [[unlikely]] {
+      return pop_out_of_order(domain, end_ticks);
+    }
+    close(pushed_[depth - 1], end_ticks);
+    depth_.store(depth - 1, std::memory_order_release);
+    return --domain_depths_[domain.index];
+  }
+
+  uint64_t start(RangeName name, const Domain& domain);
+  void end(uint64_t id);
+  void mark(ring::NameRef name);
+
+  // The distinct ranges open now.
+  std::span<const ring::NameRef> open_ranges() {
+    if (ranges_changed_ || started_count_ != 0) list_open_ranges();
+    return {open_ranges_.data(), open_range_count_};
+  }
+
+  void set_region(bool open);
+
+  // Calls `write(RingWriter&)`, or sheds the event if this thread has no ring to write to now.
+  template <typename Write>
+  void write(ring::NameRef name, uint64_t duration_ticks, Write write) {
+    if (ring_ != ring::kSharedRing) [[likely]] {
+      write(*writer_);
+    } else if (!session_.ring_held[ring_].exchange(true, std::memory_order_acquire)) {
+      write(*writer_);
+      session_.ring_held[ring_].store(false, std::memory_order_release);
+    } else if (name != 0) {
+      writer_->shed(name, duration_ticks);
+    }
+  }
+
+  OpenCall call;
+  LaunchTable::Cursor launches;
+
+ private:
+  static constexpr uint32_t kMaxDepth = 96;
+  static constexpr uint32_t kMaxStarted = ring::kMaxOpenRanges - kMaxDepth;
+
+  explicit Thread(Session& session);
+  static Thread* create();
+  static void destroy(void* thread);
+
+  void open(OpenRange& range, RangeName name, const Domain& domain) {
+    if (name.opens_region) [[unlikely]] {
+      count_region_range(true);
+    }
+    range.name = name.ref;
+    range.parent = innermost();
+    range.thread = id_;
+    range.domain = domain.index;
+    range.recorded = session_.is_recording();
+    range.opens_region = name.opens_region;
+    ranges_changed_ = true;
+    range.start_ticks = session_.now_ticks();
+  }
+
+  void close(const OpenRange& range, uint64_t end_ticks) {
+    ranges_changed_ = true;
+    session_.names.touch(range.name);
+    if (range.recorded) [[likely]] {
+      // The counters of two cores can differ by a few ticks.
+      const uint64_t ticks = end_ticks > range.start_ticks ? end_ticks - range.start_ticks : 0;
+      write(range.name, ticks, [&](ring::RingWriter& writer) {
+        writer.write_range(range.name, range.parent, range.thread, range.start_ticks, ticks);
+      });
+    }
+    if (range.opens_region) [[unlikely]] {
+      count_region_range(false);
+    }
+  }
+
+  ring::NameRef innermost() {
+    if (started_count_ != 0) [[unlikely]] {
+      return innermost_with_started();
+    }
+    const uint32_t depth = depth_.load(std::memory_order_relaxed);
+    return depth == 0 ? 0 : pushed_[depth - 1].name;
+  }
+
+  ring::NameRef innermost_with_started();
+  int push_too_deep(const Domain& domain);
+  int pop_out_of_order(const Domain& domain, uint64_t end_ticks);
+  void forget_ended();
+  void list_open_ranges();
+  void count_region_range(bool opened);
+
+  static inline thread_local Thread* current_ = nullptr;
+
+  Session& session_;
+  ring::RingWriter* writer_;
+  uint32_t ring_ = ring::kSharedRing;
+  uint32_t id_;
+  std::atomic<uint32_t> depth_ = 0;
+  uint32_t too_deep_ = 0;
+  uint32_t started_count_ = 0;
+  uint32_t started_hint_;
+  uint32_t open_range_count_ = 0;
+  bool ranges_changed_ = false;
+  std::array<OpenRange, kMaxDepth> pushed_;
+  std::array<std::atomic<ring::NameRef>, kMaxDepth> pushed_names_{};  // For other threads to read.
+  std::array<int, 256> domain_depths_{};
+  std::array<uint64_t, kMaxStarted> started_{};  // Ids; another thread may have ended some.
+  std::array<ring::NameRef, ring::kMaxOpenRanges> open_ranges_{};
+  Thread* previous_ = nullptr;
+  Thread* next_ = nullptr;
+};
+
+}  // namespace jetprof::agent

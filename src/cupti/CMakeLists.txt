@@ -1,0 +1,1 @@
+jetprof_library(cupti USES model PRIVATE dep::cuda ${CMAKE_DL_LIBS})

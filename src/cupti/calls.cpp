@@ -1,0 +1,26 @@
+#include "cupti/calls.h"
+
+#include <algorithm>
+#include <initializer_list>
+
+namespace jetprof::cupti {
+
+CallClass classify_call(std::string_view name) {
+  const auto has_any = [&](std::initializer_list<std::string_view> parts) {
+    return std::any_of(parts.begin(), parts.end(),
+                       [&](std::string_view part) { return name.find(part) != name.npos; });
+  };
+  if (has_any({"ProfilerStart"})) return CallClass::kProfilerStart;
+  if (has_any({"ProfilerStop"})) return CallClass::kProfilerStop;
+  if (has_any({"cudaDeviceReset", "cudaThreadExit"})) return CallClass::kDeviceReset;
+  if (has_any({"Node"})) return CallClass::kOther;  // These build a graph and run nothing.
+  if (has_any({"Synchronize"})) return CallClass::kWait;
+  if (has_any({"Launch", "Memcpy", "Memset", "Malloc", "Alloc_", "AllocM", "AllocP", "AllocH",
+               "AllocA", "AllocF", "Free", "HostRegister"}) ||
+      name.ends_with("Alloc")) {
+    return CallClass::kWork;
+  }
+  return CallClass::kOther;
+}
+
+}  // namespace jetprof::cupti

@@ -1,0 +1,44 @@
+#pragma once
+
+// The CUPTI functions that jetprof calls, looked up at run time so that one build serves every
+// version. All are in 10.0 and later.
+
+#include <cupti_activity.h>
+#include <cupti_callbacks.h>
+#include <cupti_result.h>
+#include <cupti_version.h>
+
+#include "model/run.h"
+
+namespace jetprof::cupti {
+
+// What cuptiGetVersion gives.
+inline constexpr uint32_t kVersion11_0 = 13;
+inline constexpr uint32_t kVersion11_2 = 14;
+inline constexpr uint32_t kVersion11_8 = 18;
+inline constexpr uint32_t kVersion12_3 = 21;
+inline constexpr uint32_t kVersion12_9 = 27;
+
+struct Functions {
+  decltype(&cuptiGetVersion) get_version;
+  decltype(&cuptiGetResultString) get_result_string;
+  decltype(&cuptiGetCallbackName) get_callback_name;
+  decltype(&cuptiGetTimestamp) get_timestamp;
+  decltype(&cuptiSubscribe) subscribe;
+  decltype(&cuptiEnableCallback) enable_callback;
+  decltype(&cuptiActivitySetAttribute) set_attribute;
+  decltype(&cuptiActivityRegisterCallbacks) register_callbacks;
+  decltype(&cuptiActivityEnable) enable;
+  decltype(&cuptiActivityDisable) disable;
+  decltype(&cuptiActivityGetNextRecord) get_next_record;
+  decltype(&cuptiActivityGetNumDroppedRecords) get_dropped_count;
+  decltype(&cuptiActivityFlushAll) flush_all;
+};
+
+// Returns the name of a function that the library lacks, or null if it has them all.
+const char* load_functions(void* library, Functions& functions);
+
+// What a failed cuptiSubscribe or cuptiActivityEnable means for the user.
+GpuStatus status_for(CUptiResult result);
+
+}  // namespace jetprof::cupti

@@ -1,0 +1,1 @@
+jetprof_library(ring USES model os)

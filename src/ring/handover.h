@@ -1,0 +1,43 @@
+#pragma once
+
+// How an agent finds its collector and what it says. Both are installed together, but a program
+// may outlive an upgrade, so these only ever grow.
+
+#include <sys/socket.h>
+#include <sys/un.h>
+
+#include <cstddef>
+#include <cstring>
+#include <string_view>
+
+namespace jetprof::ring {
+
+// The environment of a profiled program.
+inline constexpr const char* kSocketVariable = "JETPROF_SOCKET";    // A path, or @name if abstract.
+inline constexpr const char* kCollectVariable = "JETPROF_COLLECT";  // sensors, ranges, gpu or api
+inline constexpr const char* kCuptiVariable = "JETPROF_CUPTI";
+inline constexpr const char* kRingBytesVariable = "JETPROF_RING_BYTES";
+// "profiler": from cudaProfilerStart to Stop. "profiler-on": the same, but open at first.
+// "range=NAME": while that range is open. Unset: always.
+inline constexpr const char* kRegionVariable = "JETPROF_REGION";
+// CLOCK_MONOTONIC; a program that starts earlier starts paused.
+inline constexpr const char* kStartNsVariable = "JETPROF_START_NS";
+// "1": flush each second even on CUDA 10, where that may stall the program's streams.
+inline constexpr const char* kFlushVariable = "JETPROF_FLUSH";
+// "0": the program's API calls are followed for attribution but not recorded.
+inline constexpr const char* kApiTraceVariable = "JETPROF_API_TRACE";
+
+// An agent connects, sends one line and hangs up.
+inline constexpr std::string_view kAttachRequest = "attach";  // With the segment's descriptor.
+inline constexpr std::string_view kFailedRequest = "failed";  // And a space and the reason.
+
+// The length of the address, or 0 if `name` does not fit one.
+inline socklen_t unix_address(std::string_view name, sockaddr_un& address) {
+  address = {AF_UNIX, {}};
+  if (name.empty() || name.size() >= sizeof(address.sun_path)) return 0;
+  std::memcpy(address.sun_path, name.data(), name.size());
+  if (name[0] == '@') address.sun_path[0] = '\0';
+  return static_cast<socklen_t>(offsetof(sockaddr_un, sun_path) + name.size());
+}
+
+}  // namespace jetprof::ring

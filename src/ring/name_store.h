@@ -1,0 +1,124 @@
+#pragma once
+
+// The agent's side of the shared names: finds a name by its content without a lock, stores new
+// ones, and recycles cold ones.
+
+#include <pthread.h>
+
+#include <cstring>
+#include <string_view>
+
+#include "model/name.h"
+#include "ring/layout.h"
+
+namespace jetprof::ring {
+
+// Names are told apart by 64-bit hash alone: among 15,000 the chance of a clash is 1 in 10^11.
+inline uint64_t mix(uint64_t a, uint64_t b) {
+  const __uint128_t product =
+      static_cast<__uint128_t>(a ^ 0x9E3779B97F4A7C15U) * (b ^ 0xD6E8FEB86659FD93U);
+  return static_cast<uint64_t>(product) ^ static_cast<uint64_t>(product >> 64);
+}
+
+inline uint64_t hash_text(std::string_view text) {
+  const auto load = [&]<typename Word>(size_t at, Word word) -> uint64_t {
+    std::memcpy(&word, text.data() + at, sizeof(word));
+    return word;
+  };
+  const size_t size = text.size();
+  uint64_t state = size * 0xA24BAED4963EE407U;
+  if (size >= 8) {
+    size_t at = 0;
+    for (; at + 16 < size; at += 16) {
+      state = mix(load(at, uint64_t{}), load(at + 8, uint64_t{}) ^ state);
+    }
+    const size_t second_last = size >= 16 ? size - 16 : 0;
+    return mix(load(second_last, uint64_t{}), load(size - 8, uint64_t{}) ^ state);
+  }
+  if (size >= 4) return mix(load(0, uint32_t{}) << 32 | load(size - 4, uint32_t{}), state);
+  uint64_t bytes = 0;
+  for (const char c : text) bytes = bytes << 8 | static_cast<unsigned char>(c);
+  return mix(bytes, state);
+}
+
+inline uint64_t name_key(NameKind kind, uint64_t text_hash, uint64_t domain_hash = 0) {
+  return mix(text_hash, domain_hash + static_cast<uint64_t>(kind));
+}
+
+// Lives in zeroed memory: there is no constructor.
+class NameStore {
+ public:
+  // Before names are recycled, `touch_open` must touch() those of all ranges that are still open.
+  void attach(Segment& segment, void (*touch_open)(NameStore&));
+
+  // 0 if the name is not stored. A hit counts as a use.
+  NameRef find(uint64_t key) {
+    uint32_t slot = buckets_[key % kBuckets].load(std::memory_order_acquire);
+    // A slot that is recycled under our feet can lead into another chain, hence the bound.
+    for (int step = 0; slot != 0 && step < kMaxChain; ++step) {
+      Entry& entry = entries_[slot];
+      if (entry.key.load(std::memory_order_acquire) == key) [[likely]] {
+        const NameRef ref = entry.ref.load(std::memory_order_acquire);
+        if (entry.key.load(std::memory_order_relaxed) != key) return 0;
+        touch(ref);
+        return ref;
+      }
+      slot = entry.next.load(std::memory_order_acquire);
+    }
+    return 0;
+  }
+
+  // Stores the name unless it is there. When its quota is full, gives the kind's "[other]".
+  NameRef add(uint64_t key, NameKind kind, std::string_view text, std::string_view domain = {});
+  NameRef intern(NameKind kind, std::string_view text) {
+    const uint64_t key = name_key(kind, hash_text(text));
+    const NameRef found = find(key);
+    return found != 0 ? found : add(key, kind, text);
+  }
+  NameRef other(NameKind kind) const { return others_[static_cast<size_t>(kind)]; }
+
+  void touch(NameRef ref) {
+    const auto epoch = static_cast<uint16_t>(control_->epoch.load(std::memory_order_relaxed));
+    std::atomic<uint16_t>& used = entries_[slot_of(ref)].used_epoch;
+    if (used.load(std::memory_order_relaxed) != epoch) used.store(epoch, std::memory_order_relaxed);
+  }
+
+ private:
+  static constexpr uint32_t kBuckets = 16384;
+  static constexpr int kMaxChain = 64;
+
+  struct Entry {
+    std::atomic<uint64_t> key;  // 0 while the slot is free.
+    std::atomic<NameRef> ref;
+    std::atomic<uint16_t> next;  // In its bucket; or, while free, in its pool.
+    std::atomic<uint16_t> used_epoch;
+  };
+
+  // Slots and chunks are first handed out in order, then from the free lists.
+  struct Pool {
+    Quota quota;
+    uint32_t fresh_slots, fresh_chunks;
+    uint32_t free_slot, free_chunk;
+    uint32_t available_slots, available_chunks;
+    // The epoch plus 1 in which it was found to have no slot left, so that others skip the lock.
+    std::atomic<uint32_t> full_in_epoch;
+    uint32_t swept_in_epoch;
+  };
+
+  NameRef store(Pool& pool, uint64_t key, NameKind kind, std::string_view text,
+                std::string_view domain);
+  uint32_t store_text(Pool& pool, std::string_view text, std::string_view domain);
+  void recycle_cold(Pool& pool, uint32_t epoch);
+  void recycle(Pool& pool, uint32_t slot);
+
+  Control* control_;
+  Names* shared_;
+  void (*touch_open_)(NameStore&);
+  std::array<NameRef, 8> others_;
+  std::array<std::atomic<uint16_t>, kBuckets> buckets_;
+  std::array<Entry, kSlots> entries_;
+  pthread_mutex_t lock_;
+  Pool ranges_, kernels_, lasting_;
+};
+
+}  // namespace jetprof::ring

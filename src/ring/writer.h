@@ -1,0 +1,99 @@
+#pragma once
+
+// The agent's side of layout.h. Nothing here throws, allocates or waits.
+
+#include <cstring>
+#include <span>
+
+#include "ring/records.h"
+#include "ring/ticks.h"
+
+namespace jetprof::ring {
+
+struct NewSegment {
+  Segment* segment = nullptr;  // Null on failure, with errno set.
+  int fd = -1;
+};
+
+// Makes, maps, seals and locks a segment for this process.
+NewSegment create_segment(uint64_t ring_bytes, TickSource ticks, bool forked);
+
+// Writes to one ring, on one thread at a time. Each function sheds what does not fit.
+class alignas(kLineBytes) RingWriter {
+ public:
+  void attach(Segment& segment, uint32_t ring);
+
+  void write_range(NameRef name, NameRef parent, uint32_t thread, uint64_t start_ticks,
+                   uint64_t duration_ticks) {
+    constexpr uint64_t kWords = sizeof(RangeRecord) / 8;
+    if (uint64_t* words = reserve(kWords)) [[likely]] {
+      const RangeRecord record{{kRangeRecord, name, parent, thread}, start_ticks, duration_ticks};
+      std::memcpy(words, &record, sizeof(record));
+      commit(kWords);
+    } else {
+      shed(name, duration_ticks);
+    }
+  }
+
+  void write_api(NameRef name, uint32_t thread, const ApiRecord& body,
+                 std::span<const NameRef> ranges) {
+    const Head head(kApiRecord, name, static_cast<uint32_t>(ranges.size()), thread);
+    if (!write(head, body, ranges)) shed(name, body.duration_ticks);
+  }
+
+  void write_gpu(NameRef name, const GpuRecord& body, std::span<const NameRef> ranges,
+                 bool launch_known) {
+    const uint32_t detail = launch_known ? static_cast<uint32_t>(ranges.size()) : kLaunchUnknown;
+    if (!write({kGpuRecord, name, detail, 0}, body, ranges)) {
+      shed(name, static_cast<uint64_t>(body.duration_ns));
+    }
+  }
+
+  // Only a label for the timeline, so it is left out when the ring is full.
+  void write_region(bool open, uint64_t ticks);
+
+  // Any thread may call this at any time.
+  void shed(NameRef name, uint64_t duration) const;
+
+ private:
+  template <typename Body>
+  bool write(Head head, const Body& body, std::span<const NameRef> ranges) {
+    const uint64_t count = words_with<Body>(static_cast<uint32_t>(ranges.size()));
+    uint64_t* words = reserve(count);
+    if (words == nullptr) return false;
+    std::memcpy(words, &head, sizeof(head));
+    std::memcpy(words + 1, &body, sizeof(body));
+    char* next = reinterpret_cast<char*>(words + 1) + sizeof(body);
+    for (const NameRef range : ranges) {
+      std::memcpy(next, &range, sizeof(range));
+      next += sizeof(range);
+    }
+    commit(count);
+    return true;
+  }
+
+  uint64_t* reserve(uint64_t count) {
+    if (head_ + count > look_again_at_ && !has_room(count)) [[unlikely]] {
+      return nullptr;
+    }
+    return words_ + (head_ & mask_);
+  }
+
+  void commit(uint64_t count) {
+    head_ += count;
+    ends_->head.store(head_, std::memory_order_release);
+  }
+
+  bool has_room(uint64_t count);
+
+  uint64_t head_ = 0;
+  uint64_t look_again_at_ = 0;  // Up to here there is room, and no need to read the tail.
+  uint64_t mask_ = 0;
+  uint64_t* words_ = nullptr;
+  RingEnds* ends_ = nullptr;
+  uint64_t rung_for_tail_ = UINT64_MAX;
+  Control* control_ = nullptr;
+  ShedCell* shed_ = nullptr;
+};
+
+}  // namespace jetprof::ring
