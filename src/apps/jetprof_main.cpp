@@ -26,6 +26,7 @@ const std::vector<Command>& commands() {
 
       // Convert
       {"import", import_command, "Turn a file from nvprof, nsys or tegrastats into a capture"},
+      {"export", export_command, "Write a run for Perfetto, SQLite or a spreadsheet"},
   };
   return all;
 }

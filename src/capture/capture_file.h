@@ -39,6 +39,7 @@ struct ReadOptions {
   // may stand for all of its summaries. Totals and histograms come out the same, some 25 times
   // faster. If it is not set, every summary is read.
   std::function<bool(int64_t from_ns, int64_t to_ns)> coarse;
+  std::function<void(double done)> progress;  // Called often, with 0..1 for each file.
 };
 
 // Reads the files of one run as one stream, in bounded memory. The sink gets RunInfo first, every

@@ -1,5 +1,6 @@
 #include <fcntl.h>
 #include <fmt/format.h>
+#include <sys/stat.h>
 
 #include <algorithm>
 #include <map>
@@ -56,6 +57,10 @@ class CaptureReader::State {
     FrameFile file(fd.get(), path, offset);
     if (end_offset) file.follow_until(std::max(*end_offset, offset));
     path_ = path;
+    struct stat status {};
+    const double file_bytes = options_.progress && fstat(fd.get(), &status) == 0
+                                  ? static_cast<double>(status.st_size)
+                                  : 0;
     const FrameScanner& scanner = file.scanner();
     uint64_t whole_until = offset;
     while (const std::optional<std::string_view> bytes = file.next()) {
@@ -64,6 +69,7 @@ class CaptureReader::State {
         complain(fmt::format("Bytes {} to {} of {} are damaged.", whole_until, at - 1, path));
       }
       whole_until = scanner.offset();
+      if (file_bytes > 0) options_.progress(static_cast<double>(whole_until) / file_bytes);
       try {
         take(parse_frame(*bytes));
       } catch (const BadFrame& fault) {

@@ -48,7 +48,7 @@ void read_input(const std::string& path, const InputOptions& options, RecordSink
     if (!options.captures) {
       throw Error(file.label() + " is a capture already; give it to `jetprof report`.");
     }
-    read_capture(file.path(), sink);
+    read_capture(file.path(), sink, {.progress = options.progress});
   } else {
     refuse(file);
   }

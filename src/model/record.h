@@ -12,6 +12,7 @@
 #include <cstdint>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <utility>
 #include <variant>
 #include <vector>
@@ -38,6 +39,9 @@ enum class NoteKind : uint8_t {
   kRegionStart = 5,
   kRegionStop = 6,
 };
+
+// "warning", "mark", "power_mode", "clock_step", "region_start" or "region_stop".
+std::string_view to_string(NoteKind kind);
 
 struct Note {
   int64_t time_ns = 0;

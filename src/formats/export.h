@@ -1,0 +1,37 @@
+#pragma once
+
+// One run, written for other tools. docs/exporting.md describes the results.
+
+#include <cstdint>
+#include <functional>
+#include <set>
+#include <string>
+#include <string_view>
+
+#include "capture/capture_file.h"
+
+namespace jetprof {
+
+// Gives a sink the records of one run. Only captures heed the options.
+using ReadRun = std::function<void(RecordSink&, const ReadOptions&)>;
+
+struct ExportOptions {
+  uint32_t snapshot = 0;   // Whose single events to write; 0 is what --trace kept.
+  bool summaries = false;  // Leaves single events out, even where there are some.
+  std::function<void(double done)> progress;  // Of the work that follows reading. May be empty.
+};
+
+struct Exported {
+  uint64_t events = 0;   // Single events written.
+  uint64_t counted = 0;  // Events that the summaries count.
+  std::set<uint32_t> snapshots;
+};
+
+// Each throws Error if the run lacks the snapshot that was asked for, or the file cannot be
+// written. Only export_perfetto holds the events in memory; for a snapshot it reads the run twice.
+Exported export_perfetto(const ReadRun& read, const ExportOptions& options,
+                         const std::function<void(std::string_view)>& write);
+Exported export_sqlite(const ReadRun& read, const ExportOptions& options, const std::string& path);
+Exported export_csv(const ReadRun& read, const ExportOptions& options, const std::string& path);
+
+}  // namespace jetprof

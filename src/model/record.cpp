@@ -1,0 +1,23 @@
+#include "model/record.h"
+
+namespace jetprof {
+
+std::string_view to_string(NoteKind kind) {
+  switch (kind) {
+    case NoteKind::kWarning:
+      return "warning";
+    case NoteKind::kMark:
+      return "mark";
+    case NoteKind::kPowerMode:
+      return "power_mode";
+    case NoteKind::kClockStep:
+      return "clock_step";
+    case NoteKind::kRegionStart:
+      return "region_start";
+    case NoteKind::kRegionStop:
+      return "region_stop";
+  }
+  return "note";
+}
+
+}  // namespace jetprof
