@@ -11,14 +11,12 @@ struct Callback {
   const char* name;
 };
 
-// NOLINTBEGIN(modernize-avoid-c-arrays): the toolkit decides the lengths.
 constexpr Callback kDriver[] = {
 #include "driver_callbacks.inc"
 };
 constexpr Callback kRuntime[] = {
 #include "runtime_callbacks.inc"
 };
-// NOLINTEND(modernize-avoid-c-arrays)
 
 }  // namespace
 

@@ -123,12 +123,10 @@ Database::Database(const std::string& /*path*/, std::string label) : label_(std:
 }
 
 // No Database can be made, so nothing reaches these.
-// NOLINTBEGIN(readability-convert-member-functions-to-static)
 void Database::each(const std::string& /*table*/,
                     const std::function<void(const DatabaseRow&)>& /*take*/) const {}
 std::optional<int64_t> DatabaseRow::find(std::string_view /*column*/) const { return std::nullopt; }
 std::string_view DatabaseRow::bytes(std::string_view /*column*/) const { return {}; }
-// NOLINTEND(readability-convert-member-functions-to-static)
 
 }  // namespace jetprof
 

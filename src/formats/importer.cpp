@@ -5,6 +5,7 @@
 #include <unordered_map>
 
 #include "aggregate/aggregator.h"
+#include "analysis/names.h"
 
 namespace jetprof {
 namespace {
@@ -170,7 +171,7 @@ void import_recording(const Recording& recording, const InputOptions& options, R
 
   AggregatorOptions settings;
   if (!options.frame.empty()) {
-    settings.is_frame = [&](const Name& name) { return name.text == options.frame; };
+    settings.is_frame = name_matcher(options.frame);
   }
   if (options.trace) settings.trace_events = std::numeric_limits<uint64_t>::max();
   Aggregator aggregator(settings, sink);

@@ -1,1 +1,1 @@
-jetprof_folders(board clock cuda cupti player scenarios)
+jetprof_folders(board clock cuda cupti player script habits)

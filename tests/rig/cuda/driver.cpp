@@ -127,7 +127,6 @@ void Driver::begin_call(const char* name, std::span<const RigWork> work) {
   if (call.tools != nullptr) call.tools->launched(operations);
 }
 
-// NOLINTNEXTLINE(readability-convert-member-functions-to-static): it pairs with begin_call.
 void Driver::end_call() {
   const OpenCall& call = open_call;
   if (call.tools == nullptr) return;

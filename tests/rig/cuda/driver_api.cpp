@@ -50,7 +50,6 @@ uint32_t id_of(CUstream stream) {
 
 }  // namespace
 
-// NOLINTBEGIN(readability-inconsistent-declaration-parameter-name, readability-identifier-naming)
 #pragma GCC visibility push(default)
 extern "C" {
 
@@ -151,4 +150,3 @@ int cudaDeviceReset() { return synchronise("cudaDeviceReset"); }
 
 }  // extern "C"
 #pragma GCC visibility pop
-// NOLINTEND(readability-inconsistent-declaration-parameter-name, readability-identifier-naming)

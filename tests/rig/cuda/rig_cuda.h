@@ -9,7 +9,7 @@
 //
 // The library also has the part of the real API that needs no GPU memory: see driver_api.cpp.
 
-#include <stdint.h>  // NOLINT(modernize-deprecated-headers)
+#include <stdint.h>
 
 #ifdef __cplusplus
 extern "C" {

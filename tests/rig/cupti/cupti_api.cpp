@@ -71,9 +71,8 @@ size_t attribute_bytes(CUpti_ActivityAttribute attribute) {
 }  // namespace
 }  // namespace jetprof::rig
 
-using namespace jetprof::rig;  // NOLINT(google-build-using-namespace)
+using namespace jetprof::rig;
 
-// NOLINTBEGIN(readability-inconsistent-declaration-parameter-name)
 
 CUptiResult cuptiGetVersion(uint32_t* version) {
   *version = RealCupti::get().version;
@@ -120,7 +119,6 @@ CUptiResult cuptiEnableDomain(uint32_t on, CUpti_SubscriberHandle /*handle*/,
   });
 }
 
-// NOLINTNEXTLINE(readability-non-const-parameter)
 CUptiResult cuptiActivitySetAttribute(CUpti_ActivityAttribute attribute, size_t* size,
                                       void* value) {
   uint64_t number = 0;
@@ -172,4 +170,3 @@ CUptiResult cuptiFinalize() {
   crash("cuptiFinalize");
 }
 
-// NOLINTEND(readability-inconsistent-declaration-parameter-name)

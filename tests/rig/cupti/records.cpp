@@ -150,8 +150,11 @@ RecordBytes overhead_record(CUpti_ActivityOverheadKind kind) {
 RecordBytes device_record() {
   if (release() < kCupti11_8) return device<CUpti_ActivityDevice2>(kGpuName);
   if (release() == kCupti11_8) return device<CUpti_ActivityDevice4>(kGpuName);
-  // From 13.0 the name is the client's to free.
-  return device<CUpti_ActivityDevice5>(release() == kCupti13 ? strdup(kGpuName) : kGpuName);
+  if (release() < kCupti13) return device<CUpti_ActivityDevice5>(kGpuName);
+  // From 13.0 the client may free the name. One that plays safe is not to be told of a leak.
+  static char* volatile name = nullptr;
+  name = strdup(kGpuName);
+  return device<CUpti_ActivityDevice5>(name);
 }
 
 }  // namespace jetprof::rig

@@ -100,7 +100,7 @@ void StandIn::call(std::string_view call, uint32_t correlation, bool entering) {
       .functionName = callback.function.c_str(),
       .functionReturnValue = entering ? nullptr : &result,
       // CUDA 11 leaves this invalid for some calls.
-      .symbolName = reinterpret_cast<const char*>(8),  // NOLINT(performance-no-int-to-ptr)
+      .symbolName = reinterpret_cast<const char*>(8),
       .contextUid = 1,
       .correlationData = &correlation_data[callback.domain],
       .correlationId = correlation};

@@ -132,7 +132,7 @@ class Camera {
                                .destination_kind = memory(kind == kDeviceToHost)});
   }
 
-  std::mt19937 random_{1};  // NOLINT(cert-msc32-c,cert-msc51-cpp)
+  std::mt19937 random_{1};
   std::lognormal_distribution<double> noise_{0, 0.03};
   double slowdown_ = 1;
   int64_t gpu_ns_ = 0;

@@ -1,0 +1,1 @@
+jetprof_test(formats jetprof_formats dep::sqlite)
