@@ -250,6 +250,8 @@ int64_t Aggregator::window_end_ns(int64_t time_ns) const {
 
 void Aggregator::set_window_ns(int64_t window_ns) { state_->windows.set_window_ns(window_ns); }
 
+void Aggregator::write_names(RecordSink& sink) const { sink.write(state_->names.all()); }
+
 void Aggregator::write_trace(Trace trace) {
   state_->names.write_defined(state_->sink);
   state_->sink.write(std::move(trace));

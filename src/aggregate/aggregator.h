@@ -60,6 +60,9 @@ class Aggregator {
   // Windows that have not begun get this length.
   void set_window_ns(int64_t window_ns);
 
+  // Defines every name in use to another sink, one that joins a run late.
+  void write_names(RecordSink& sink) const;
+
   // Writes events whose names are still held, for the flight recorder.
   void write_trace(Trace trace);
 

@@ -29,6 +29,12 @@ uint32_t NameTable::holders(NameId id) const {
   return entry == entries_.end() ? 0 : entry->second.holders;
 }
 
+NameList NameTable::all() const {
+  NameList list;
+  for (const auto& [name, id] : ids_) list.defined.emplace_back(id, name);
+  return list;
+}
+
 void NameTable::write_defined(RecordSink& sink) {
   if (unwritten_.empty()) return;
   NameList list;

@@ -17,6 +17,7 @@ class NameTable {
   const Name* find(NameId id) const;
   uint32_t holders(NameId id) const;
 
+  NameList all() const;
   void write_defined(RecordSink& sink);
   void write_retired(int64_t written_until_ns, RecordSink& sink);
 

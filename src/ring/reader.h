@@ -77,7 +77,7 @@ uint64_t SegmentReader::visit_with_ranges(Head head, uint32_t count, const uint6
   const uint64_t length = words_with<Body>(count);
   if (count > kMaxOpenRanges || length > available) return 0;
   Body body;
-  std::memcpy(&body, words + 1, sizeof(body));
+  std::memcpy(static_cast<void*>(&body), words + 1, sizeof(body));
   std::array<NameRef, kMaxOpenRanges> ranges;
   const char* refs = reinterpret_cast<const char*>(words + 1) + sizeof(body);
   for (uint32_t i = 0; i < count; ++i) {

@@ -1,0 +1,262 @@
+#include "collect/attached_process.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <utility>
+
+namespace jetprof {
+namespace {
+
+constexpr double kLongestNs = 1e17;  // Three years.
+constexpr double kFutureSlackNs = 60e9;
+// A region that opens every frame would otherwise fill the summaries with notes.
+constexpr uint32_t kRegionNotesPerEpoch = 8;
+
+int64_t bounded_ns(double ns) { return static_cast<int64_t>(std::min(ns, kLongestNs)); }
+
+}  // namespace
+
+// Checks each record of one drain and passes it on.
+class AttachedProcess::Visitor {
+ public:
+  Visitor(AttachedProcess& process, int64_t now_ns)
+      : process_(process),
+        run_(process.run_),
+        clock_(process.clock_),
+        names_(process.names_),
+        id_(process.info_.id),
+        now_ns_(now_ns),
+        latest_ns_(static_cast<double>(now_ns) + kFutureSlackNs) {}
+
+  void operator()(const ring::RangeRecord& record) {
+    const NameId parent = record.head.detail() == 0
+                              ? kNoName
+                              : names_.resolve(record.head.detail(), NameKind::kRange).id;
+    const ProcessNames::Entry& name = names_.resolve(record.head.name(), NameKind::kRange);
+    RangeEvent event{0, 0, id_, name.id, record.head.thread(), parent};
+    if (!place(event, name.kind == NameKind::kRange || name.kind == NameKind::kMark,
+               clock_.time_ns(record.start_ticks), clock_.duration_ns(record.duration_ticks))) {
+      return;
+    }
+    run_.aggregator.add(event);
+    run_.recorder.add(event);
+    if (event.duration_ns > name.deadline_ns) [[unlikely]] {
+      miss_deadline(event, name.deadline_ns);
+    }
+  }
+
+  void operator()(ring::Head head, const ring::ApiRecord& record, std::span<ring::NameRef> ranges) {
+    to_ids(ranges);
+    const ProcessNames::Entry& name = names_.resolve(head.name(), NameKind::kApi);
+    ApiEvent event{0, 0, id_, name.id, head.thread(), record.correlation};
+    if (!place(event, name.kind == NameKind::kApi, clock_.time_ns(record.start_ticks),
+               clock_.duration_ns(record.duration_ticks))) {
+      return;
+    }
+    run_.aggregator.add(event, ranges);
+    run_.recorder.add(event);
+  }
+
+  void operator()(ring::Head head, const ring::GpuRecord& record, std::span<ring::NameRef> ranges) {
+    to_ids(ranges);
+    const ProcessNames::Entry& name = names_.resolve(head.name(), NameKind::kKernel);
+    GpuEvent event{.process = id_,
+                   .name = name.id,
+                   .correlation = record.correlation,
+                   .stream = record.stream,
+                   .context = record.context,
+                   .kind = name.kind,
+                   .device = record.device,
+                   .source = known(record.source),
+                   .destination = known(record.destination),
+                   .bytes = record.bytes,
+                   .shape = record.shape};
+    const auto start_ns = static_cast<int64_t>(static_cast<uint64_t>(record.start_ns) -
+                                               static_cast<uint64_t>(run_.origin_ns));
+    if (!place(event, is_gpu(name.kind), start_ns, record.duration_ns)) return;
+    run_.aggregator.add(event, head.detail() == ring::kLaunchUnknown
+                                   ? std::nullopt
+                                   : std::optional<OpenRanges>(ranges));
+    run_.recorder.add(event);
+  }
+
+  void operator()(const ring::RegionRecord& record) {
+    if (process_.region_notes_++ >= kRegionNotesPerEpoch) return;
+    const double time_ns = std::clamp(clock_.time_ns(record.ticks), 0.0, latest_ns_);
+    run_.aggregator.add(
+        Note{static_cast<int64_t>(time_ns),
+             record.head.detail() != 0 ? NoteKind::kRegionStart : NoteKind::kRegionStop,
+             process_.info_.name});
+  }
+
+  uint64_t events = 0;
+  Loss loss;
+
+ private:
+  static MemoryKind known(MemoryKind kind) {
+    return kind <= MemoryKind::kManagedStatic ? kind : MemoryKind::kUnknown;
+  }
+
+  void to_ids(std::span<ring::NameRef> ranges) {
+    for (ring::NameRef& range : ranges) range = names_.resolve(range, NameKind::kRange).id;
+  }
+
+  // Fills in the event's times. False if it has no place on the run's timeline.
+  template <typename Event, typename Number>
+  bool place(Event& event, bool is_right_kind, Number start_ns, Number duration_ns) {
+    ++events;
+    const auto duration = static_cast<double>(duration_ns);
+    if (is_right_kind && start_ns >= 0 && duration_ns >= 0 &&
+        static_cast<double>(start_ns) + duration <= latest_ns_) [[likely]] {
+      event.start_ns = static_cast<int64_t>(start_ns);
+      event.duration_ns = static_cast<int64_t>(duration_ns);
+      return true;
+    }
+    if (!is_right_kind || duration < 0 || duration > kLongestNs) {
+      ++loss.dropped;
+      return false;
+    }
+    // Usually it began before this collector did. Its duration still holds.
+    Totals totals;
+    totals.add(static_cast<int64_t>(duration_ns));
+    run_.aggregator.add_totals(now_ns_, id_, event.name, totals);
+    ++loss.shed;
+    return false;
+  }
+
+  void miss_deadline(const RangeEvent& event, int64_t deadline_ns) {
+    const int64_t end_ns = event.start_ns + event.duration_ns;
+    if (!run_.recorder.would_trigger(FlightRecorder::Cause::kDeadline, end_ns)) return;
+    run_.recorder.trigger(FlightRecorder::Cause::kDeadline,
+                          fmt::format("{} took {:.3f} ms, past its deadline of {:g} ms",
+                                      run_.aggregator.find(event.name)->text,
+                                      static_cast<double>(event.duration_ns) / 1e6,
+                                      static_cast<double>(deadline_ns) / 1e6),
+                          end_ns);
+  }
+
+  AttachedProcess& process_;
+  const Run& run_;
+  const TickClock& clock_;
+  ProcessNames& names_;
+  const ProcessId id_;
+  const int64_t now_ns_;
+  const double latest_ns_;
+};
+
+AttachedProcess::AttachedProcess(std::unique_ptr<ring::SegmentReader> segment, ProcessId id,
+                                 const Run& run, TickClock& clock, int64_t now_ns)
+    : segment_(std::move(segment)),
+      run_(run),
+      clock_(clock),
+      names_(*segment_, run.aggregator, run.deadlines_ns),
+      gpu_watermark_ns_(now_ns) {
+  run_.recorder.start();
+  ProcessInfo first{.id = id,
+                    .pid = segment_->identity().pid,
+                    .name = segment_->identity().name.data(),
+                    .start_ns = now_ns,
+                    .agent_bytes = segment_->size_bytes()};
+  segment_->read_gpu_facts(first);
+  publish(first);
+}
+
+void AttachedProcess::publish(const ProcessInfo& changed) {
+  if (changed == info_) return;
+  info_ = changed;
+  ++info_.revision;
+  run_.sink.write(info_);
+}
+
+void AttachedProcess::drain(int64_t now_ns) {
+  clock_.update();
+  // Read first: it vouches only for records that were written before it.
+  const int64_t watermark_ns = segment_->control().gpu_watermark_ns.load(std::memory_order_acquire);
+  Visitor visitor(*this, now_ns);
+  uint64_t skipped_words = 0;
+  for (uint32_t ring = 0; ring < ring::kRings; ++ring)
+    skipped_words |= segment_->drain(ring, visitor);
+  if (watermark_ns > 0) {
+    gpu_watermark_ns_ = std::clamp<int64_t>(watermark_ns - run_.origin_ns, 0, now_ns);
+  }
+  events_ += visitor.events;
+  if (skipped_words != 0) {
+    ++visitor.loss.dropped;
+    if (!std::exchange(warned_of_damage_, true)) {
+      run_.aggregator.add(Note{now_ns, NoteKind::kWarning,
+                               fmt::format("{} (pid {}) wrote over jetprof's shared memory, so an "
+                                           "unknown number of its events are missing.",
+                                           info_.name, info_.pid)});
+    }
+  }
+  if (visitor.loss != Loss{}) run_.aggregator.add_loss(now_ns, info_.id, visitor.loss);
+}
+
+void AttachedProcess::take_shed(int64_t time_ns, ring::NameRef ref,
+                                const ring::ShedCounts& counts) {
+  const ProcessNames::Entry& name = names_.resolve(ref, NameKind::kRange);
+  const auto to_ns = [&](uint64_t value) {
+    return is_gpu(name.kind)
+               ? static_cast<int64_t>(std::min(value, static_cast<uint64_t>(kLongestNs)))
+               : bounded_ns(clock_.duration_ns(value));
+  };
+  const uint64_t mean = counts.total / std::max<uint64_t>(counts.calls, 1);
+  auto& extremes = last_shed_extremes_.try_emplace(ring::slot_of(ref), mean, mean).first->second;
+  if (counts.min_and_max) extremes = *counts.min_and_max;
+  const uint64_t calls = std::min(counts.calls, uint64_t{1} << 48);
+  if (calls == 0) return;
+  run_.aggregator.add_totals(
+      time_ns, info_.id, name.id,
+      {calls, to_ns(counts.total), to_ns(extremes.first), to_ns(extremes.second)});
+  run_.aggregator.add_loss(time_ns, info_.id, {.shed = calls});
+  events_ += calls;
+}
+
+void AttachedProcess::take_counters(int64_t time_ns, bool last) {
+  clock_.update();
+  segment_->take_shed(last, [&](ring::NameRef ref, const ring::ShedCounts& counts) {
+    take_shed(time_ns, ref, counts);
+  });
+  ring::Control& control = segment_->control();
+  if (const uint64_t dropped = control.dropped.exchange(0); dropped != 0) {
+    run_.aggregator.add_loss(time_ns, info_.id, {.dropped = std::min(dropped, uint64_t{1} << 48)});
+  }
+  if (const int64_t overhead_ns = control.cupti_overhead_ns.exchange(0); overhead_ns > 0) {
+    run_.aggregator.add_cupti_overhead(time_ns, info_.id, std::min(overhead_ns, 3600 * kSecondNs));
+  }
+  ProcessInfo changed = info_;
+  segment_->read_gpu_facts(changed);
+  changed.agent_bytes =
+      segment_->size_bytes() + std::min(control.private_bytes.load(), uint64_t{1} << 32);
+  publish(changed);
+}
+
+void AttachedProcess::discard() {
+  const auto ignore = [](auto&&...) {};
+  for (uint32_t ring = 0; ring < ring::kRings; ++ring) segment_->drain(ring, ignore);
+  segment_->take_shed(true, ignore);
+}
+
+void AttachedProcess::next_epoch() {
+  segment_->control().epoch.fetch_add(1);
+  names_.next_epoch();
+  region_notes_ = 0;
+}
+
+void AttachedProcess::detach(int64_t now_ns, bool alive) {
+  const bool exited = segment_->control().exited.load() != 0;
+  drain(now_ns);
+  take_counters(now_ns, true);
+  ProcessInfo last = info_;
+  last.state = exited  ? ProcessState::kExited
+               : alive ? ProcessState::kRunning
+                       : ProcessState::kVanished;
+  last.end_ns = now_ns;
+  if (is_tracing() && !exited && gpu_watermark_ns_ < now_ns) {
+    last.gpu_missing_from_ns = gpu_watermark_ns_;
+  }
+  publish(last);
+}
+
+}  // namespace jetprof

@@ -1,0 +1,63 @@
+#pragma once
+
+#include <memory>
+
+#include "collect/flight_recorder.h"
+#include "collect/process_names.h"
+#include "collect/tick_clock.h"
+
+namespace jetprof {
+
+// One profiled process: turns what is in its segment into the run's events.
+class AttachedProcess {
+ public:
+  // What all processes of a run share.
+  struct Run {
+    Aggregator& aggregator;
+    FlightRecorder& recorder;
+    RecordSink& sink;
+    const std::map<std::string, int64_t>& deadlines_ns;
+    int64_t origin_ns;  // CLOCK_MONOTONIC at the run's time 0.
+  };
+
+  AttachedProcess(std::unique_ptr<ring::SegmentReader> segment, ProcessId id, const Run& run,
+                  TickClock& clock, int64_t now_ns);
+
+  const ProcessInfo& info() const { return info_; }
+  ring::SegmentReader& segment() { return *segment_; }
+  bool is_tracing() const { return info_.gpu_status == GpuStatus::kTracing; }
+  // All its GPU work that began before this has been drained.
+  int64_t gpu_watermark_ns() const { return gpu_watermark_ns_; }
+  uint64_t events() const { return events_; }
+
+  // Empties the rings.
+  void drain(int64_t now_ns);
+  // Takes the shed and loss counters into the window of `time_ns`, and looks for news of the GPU.
+  void take_counters(int64_t time_ns, bool last = false);
+  // Empties rings and counters and keeps nothing.
+  void discard();
+  // Lets the agent recycle names. Only after drain() and take_counters().
+  void next_epoch();
+  // Takes all that is left, and writes how the process ended, or that it runs on.
+  void detach(int64_t now_ns, bool alive);
+
+ private:
+  class Visitor;
+
+  void publish(const ProcessInfo& changed);
+  void take_shed(int64_t time_ns, ring::NameRef ref, const ring::ShedCounts& counts);
+
+  std::unique_ptr<ring::SegmentReader> segment_;
+  Run run_;
+  TickClock& clock_;
+  ProcessNames names_;
+  ProcessInfo info_;
+  int64_t gpu_watermark_ns_;
+  uint64_t events_ = 0;
+  uint32_t region_notes_ = 0;
+  bool warned_of_damage_ = false;
+  // By slot, for a take that finds calls whose extremes went with the take before.
+  std::unordered_map<uint32_t, std::pair<uint64_t, uint64_t>> last_shed_extremes_;
+};
+
+}  // namespace jetprof

@@ -1,0 +1,120 @@
+#include "collect/control_client.h"
+
+#include <fmt/format.h>
+#include <sys/stat.h>
+
+#include <array>
+#include <set>
+#include <sstream>
+
+#include "collect/control_socket.h"
+#include "model/error.h"
+#include "os/file.h"
+#include "ring/handover.h"
+
+namespace jetprof {
+namespace {
+
+constexpr const char* kSystemFolder = "/run/jetprof";
+constexpr time_t kAnswerTimeoutS = 15;
+
+// Empty, with errno set, on failure.
+Fd try_connect(const std::string& name) {
+  sockaddr_un address{};
+  const socklen_t length = ring::unix_address(name, address);
+  errno = ENAMETOOLONG;
+  if (length == 0) return {};
+  Fd connection(socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0));
+  const timeval timeout{kAnswerTimeoutS, 0};
+  setsockopt(connection.get(), SOL_SOCKET, SO_SNDTIMEO, &timeout, sizeof(timeout));
+  setsockopt(connection.get(), SOL_SOCKET, SO_RCVTIMEO, &timeout, sizeof(timeout));
+  if (connect(connection.get(), reinterpret_cast<sockaddr*>(&address), length) != 0) return {};
+  return connection;
+}
+
+bool is_served(const std::string& name) { return try_connect(name) || errno == EACCES; }
+
+// Sends the request and reads the first word of the answer; throws if that is not "ok".
+Fd send_request(const std::string& name, const std::string& request) {
+  Fd connection = try_connect(name);
+  if (!connection && errno == EACCES) {
+    throw Error(
+        fmt::format("This user may not open {}; join that file's group, or use sudo.", name));
+  }
+  if (!connection) {
+    throw Error(fmt::format("No collector listens on {} ({}); start `jetprof daemon` first.", name,
+                            errno_text()));
+  }
+  const std::string line = request + "\n";
+  send(connection.get(), line.data(), line.size(), MSG_NOSIGNAL);
+  std::string reply;
+  for (char c = 0; reply != "ok " && reply.size() < 4096 && read(connection.get(), &c, 1) == 1;) {
+    reply += c;
+  }
+  if (reply == "ok ") return connection;
+  if (reply.starts_with("error ")) throw Error(reply.substr(6));
+  throw Error(
+      fmt::format("The collector on {} did not answer; check that it is not stopped.", name));
+}
+
+std::set<std::string> own_runs() {
+  const std::string prefix = geteuid() == 0 ? std::string(kRunSocketPrefix)
+                                            : fmt::format("{}{}-", kRunSocketPrefix, geteuid());
+  std::set<std::string> names;
+  std::istringstream table(read_file("/proc/net/unix", size_t{16} << 20).value_or(""));
+  for (std::string word; table >> word;) {
+    if (word.starts_with(prefix)) names.insert(word);
+  }
+  return names;
+}
+
+}  // namespace
+
+std::string own_daemon_socket() {
+  if (geteuid() == 0) return fmt::format("{}/jetprof.sock", kSystemFolder);
+  const char* runtime = std::getenv("XDG_RUNTIME_DIR");
+  if (runtime != nullptr && runtime[0] == '/')
+    return fmt::format("{}/jetprof/jetprof.sock", runtime);
+  return fmt::format("/tmp/jetprof-{}/jetprof.sock", geteuid());
+}
+
+std::string usual_daemon_socket() {
+  std::string own = own_daemon_socket();
+  struct stat folder {};
+  if (is_served(own) || stat(kSystemFolder, &folder) != 0) return own;
+  return fmt::format("{}/jetprof.sock", kSystemFolder);
+}
+
+std::optional<std::string> find_collector(const std::string& chosen) {
+  if (!chosen.empty()) return chosen;
+  if (const char* name = std::getenv(ring::kSocketVariable); name != nullptr && is_served(name)) {
+    return name;
+  }
+  const std::set<std::string> runs = own_runs();
+  if (runs.size() > 1) {
+    throw Error(fmt::format("Several runs are going on; choose one with --socket: {}.",
+                            fmt::join(runs, ", ")));
+  }
+  if (!runs.empty()) return *runs.begin();
+  if (std::string daemon = usual_daemon_socket(); is_served(daemon)) return daemon;
+  return std::nullopt;
+}
+
+std::string ask_collector(const std::string& socket, const std::string& request) {
+  const Fd connection = send_request(socket, request);
+  std::string reply;
+  std::array<char, 4096> bytes;
+  for (ssize_t got = 0; (got = read(connection.get(), bytes.data(), bytes.size())) > 0;) {
+    reply.append(bytes.data(), static_cast<size_t>(got));
+  }
+  return reply;
+}
+
+Fd open_watch(const std::string& socket) {
+  Fd connection = send_request(socket, "watch");
+  const timeval forever{};
+  setsockopt(connection.get(), SOL_SOCKET, SO_RCVTIMEO, &forever, sizeof(forever));
+  return connection;
+}
+
+}  // namespace jetprof

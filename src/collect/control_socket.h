@@ -1,0 +1,69 @@
+#pragma once
+
+// The Unix socket on which a collector meets agents and `jetprof ctl`. A peer sends one line.
+// Agents then hang up; others read the answer, which starts with "ok " or "error ", to its end.
+
+#include <poll.h>
+#include <sys/types.h>
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "os/fd.h"
+
+namespace jetprof {
+
+struct Request {
+  std::string verb;
+  std::string argument;
+  Fd attachment;
+  Fd connection;
+  pid_t pid = 0;
+  uid_t uid = 0;
+  bool permitted = false;
+};
+
+// Sends what fits the socket's buffer and never waits.
+void answer(const Request& request, bool ok, const std::string& text);
+
+class ControlSocket {
+ public:
+  // A daemon's: a file that its owner may use, and `group` if there is one. Throws Error, also if
+  // another daemon has it.
+  static ControlSocket at_path(const std::string& path, std::optional<gid_t> group);
+  // A run's: abstract, so that nothing is left behind. It serves root and `user`, and lets this
+  // process's descendants attach under any user.
+  static ControlSocket for_run(uid_t user);
+
+  ControlSocket(ControlSocket&&) = default;
+  ~ControlSocket();
+
+  const std::string& name() const { return name_; }
+  void add_to(std::vector<pollfd>& fds) const;
+  // The requests that are complete now. Never waits.
+  std::vector<Request> take_requests();
+
+ private:
+  struct Pending {
+    Request request;
+    std::string line;
+    int64_t since_ns = 0;
+  };
+  enum class Progress : uint8_t { kWaiting, kComplete, kClosed };
+
+  explicit ControlSocket(std::string name) : name_(std::move(name)) {}
+  void listen_on_name();
+  static Progress read_more(Pending& pending);
+  bool permits(const Request& request) const;
+
+  std::string name_;
+  Fd lock_;
+  Fd listener_;
+  std::optional<uid_t> user_;  // Set for a run.
+  std::vector<Pending> pending_;
+};
+
+inline constexpr std::string_view kRunSocketPrefix = "@jetprof-run-";
+
+}  // namespace jetprof

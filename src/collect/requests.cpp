@@ -1,0 +1,129 @@
+// The collector's answers to agents and to `jetprof ctl`.
+
+#include <fmt/format.h>
+
+#include "collect/collector.h"
+#include "model/error.h"
+#include "model/text.h"
+#include "ring/handover.h"
+
+namespace jetprof {
+namespace {
+
+std::string_view gpu_words(const ProcessInfo& process) {
+  switch (process.gpu_status) {
+    case GpuStatus::kNoCuda:
+      return "ranges; CUDA has not started";
+    case GpuStatus::kTracing:
+      return "ranges and GPU";
+    case GpuStatus::kNotAsked:
+      return "ranges only, as asked";
+    case GpuStatus::kNeedsRoot:
+      return "ranges only; GPU tracing needs root";
+    default:
+      return "ranges only; CUPTI did not start";
+  }
+}
+
+}  // namespace
+
+bool Collector::take_requests() {
+  std::vector<Request> requests = socket_.take_requests();
+  for (Request& request : requests) {
+    if (request.verb == ring::kAttachRequest) {
+      attach(request);
+    } else if (!request.permitted) {
+      answer(request, false, "That run belongs to another user; ask as that user or as root.");
+    } else if (request.verb == ring::kFailedRequest) {
+      warn(request.argument + ".");
+    } else if (request.verb == "watch") {
+      answer(request, true, "");
+      output_.add_watcher(std::move(request.connection),
+                          [&](RecordSink& sink) { introduce(sink); });
+    } else {
+      try {
+        answer(request, true, carry_out(request));
+      } catch (const Error& error) {
+        answer(request, false, error.what());
+      }
+    }
+  }
+  return !requests.empty();
+}
+
+void Collector::attach(Request& request) {
+  if (options_.run.collect == CollectLevel::kSensors) return;
+  try {
+    if (!request.permitted) {
+      throw Error(fmt::format("it runs as user {} and is not part of this run", request.uid));
+    }
+    // Many short programs at once must not fill the places of those that have ended.
+    if (processes_.all().size() == ProcessSet::kMaxProcesses) check(now_ns());
+    processes_.attach(request.attachment, now_ns());
+    next_check_ns_ = 0;
+  } catch (const std::exception& error) {
+    warn(fmt::format("Process {} is not profiled: {}.", request.pid, error.what()));
+  }
+  // This copy shares the lock that tells when the process has ended.
+  request.attachment.reset();
+}
+
+void Collector::set_paused(bool paused, bool open_regions) {
+  resume_at_ns_.reset();
+  processes_.set_paused(paused, open_regions);
+  aggregator_.add(
+      Note{now_ns(), paused ? NoteKind::kRegionStop : NoteKind::kRegionStart, "jetprof"});
+}
+
+std::string Collector::carry_out(const Request& request) {
+  if (request.verb == "status") {
+    processes_.drain(now_ns());
+    check(now_ns());
+    return status();
+  }
+  if (request.verb == "start" || request.verb == "stop") {
+    const bool start = request.verb == "start";
+    set_paused(!start, start);
+    processes_.wait_for_agents();
+    return start ? "Recording.\n" : "Stopped. Sensors are still read.\n";
+  }
+  if (request.verb == "mark") {
+    const int64_t time_ns = now_ns();
+    aggregator_.add(Note{time_ns, NoteKind::kMark, request.argument});
+    return fmt::format("Marked at {:.3f} s.\n", static_cast<double>(time_ns) / 1e9);
+  }
+  if (request.verb == "snapshot") {
+    if (!recorder_.would_trigger(FlightRecorder::Cause::kAsked, now_ns())) {
+      throw Error("A snapshot was taken less than a second ago; try again.");
+    }
+    processes_.wait_for_agents();
+    const std::string why = request.argument.empty() ? "ctl snapshot" : request.argument;
+    const std::optional<uint32_t> number =
+        recorder_.trigger(FlightRecorder::Cause::kAsked, why, now_ns());
+    if (!number) throw Error("No program has had any events yet, so there is nothing to save.");
+    return fmt::format("Snapshot {} is being saved to the capture.\n", *number);
+  }
+  throw Error("This collector does not know that request; it may be an older jetprof.");
+}
+
+std::string Collector::status() const {
+  std::string text = fmt::format(
+      "state      {}\nrun        {} ({}, pid {}), up {:.0f} s\ndevice     {}\nsocket     {}\n{}"
+      "snapshots  {}\nprograms   {}\n",
+      processes_.paused() ? "stopped" : "recording", options_.run.id, options_.run.source, getpid(),
+      static_cast<double>(now_ns()) / 1e9, printable(options_.run.device.name),
+      printable(socket_.name()), output_.status(), recorder_.snapshots(), processes_.all().size());
+  for (const AttachedProcess* process : processes_.all()) {
+    text += fmt::format("  {} (pid {}): {} events; {}\n", printable(process->info().name),
+                        process->info().pid, process->events(), gpu_words(process->info()));
+  }
+  return text;
+}
+
+void Collector::introduce(RecordSink& sink) const {
+  sink.write(options_.run);
+  aggregator_.write_names(sink);
+  for (const AttachedProcess* process : processes_.all()) sink.write(process->info());
+}
+
+}  // namespace jetprof
