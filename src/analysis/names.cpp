@@ -91,6 +91,12 @@ std::string short_name(const Name& name, size_t columns) {
   return bare + cut_middle(arguments, columns - width_of(bare));
 }
 
+std::string bare_name(const Name& name) {
+  if (name.kind != NameKind::kKernel) return name.text;
+  const std::string title = title_of(name);
+  return std::string(after_last(split_signature(title).name, ':'));
+}
+
 std::string unambiguous_name(const Name& name) {
   return name.kind == NameKind::kRange ? name.domain + ":" + name.text : title_of(name);
 }

@@ -29,6 +29,13 @@ Signature split_signature(std::string_view title);
 // as needed its namespaces and the middle; a range has its domain in front, as "domain:text".
 std::string short_name(const Name& name, size_t columns);
 
+// The same for a kernel as we, nvprof ("int=2") and nsys ("(int)2") spell it. nvprof omits the
+// value of an enum that has a namespace; `without_enum_values` does that too.
+std::string spelling_key(std::string_view title, bool without_enum_values);
+
+// A kernel without namespaces, template arguments and parameters; the text of any other.
+std::string bare_name(const Name& name);
+
 // What to type after --frame to get this name and no other.
 std::string unambiguous_name(const Name& name);
 

@@ -15,6 +15,9 @@
 
 namespace jetprof {
 
+// RunInfo::source of nvprof's printed summary, which has sums but no times.
+inline constexpr std::string_view kNvprofTableSource = "nvprof-summary";
+
 // Calls with their distribution.
 struct Timing {
   Totals totals;
@@ -80,6 +83,13 @@ struct RunProfile {
   std::optional<RunEnd> end;  // Absent while it runs, and after an unclean end.
   // Unix time at span.from_ns, by the clock as it was last set.
   std::optional<int64_t> start_wall_ns;
+  std::map<std::string, double> last_readings;  // Of each sensor, if the run has no end.
+};
+
+struct IdlePower {
+  double mw = 0;
+  std::optional<TimeSpan> span;  // When it was measured. Absent if the user gave it.
+  std::optional<double> gpu_mhz;
 };
 
 // The rows that --frame selected.
@@ -90,6 +100,7 @@ struct FrameProfile : Timing {
   Timing periods;                   // Start to start; only if --frame was given at collection.
   int64_t gpu_ns = 0;               // Launched inside, if it is a range.
   std::optional<int64_t> deadline_ns;
+  std::optional<IdlePower> idle;  // ProfileOptions::idle
 };
 
 // Something that the profile lacks.
@@ -116,7 +127,8 @@ struct Profile {
   Overlap overlap;
   std::optional<FrameProfile> frame;
   Timeline timeline;
-  std::vector<Note> notes;  // By time. Of each kind the first and the latest are kept.
+  std::vector<Slot> opening;  // The first minutes of work, window by window, however long the run.
+  std::vector<Note> notes;    // By time. Of each kind the first and the latest are kept.
 
   Loss loss;
   uint64_t missing_windows = 0;
@@ -127,6 +139,8 @@ struct Profile {
   const ProfileRow& row(const InsideShare& share) const { return rows(share.kind)[share.index]; }
   // Whether no GPU work means an idle GPU, and not that nobody looked.
   bool gpu_observed() const;
+  // False if a span, or a later part of a rotated capture, leaves out the start of the run.
+  bool starts_with_run() const { return span.from_ns == 0; }
   // The sum of the GPU rows.
   Totals gpu_totals() const;
 };
@@ -136,6 +150,8 @@ struct ProfileOptions {
   TimeSpan span{0, kForeverNs};        // A window counts if its middle lies inside.
   std::string frame;                   // As typed (see name_matcher). If empty, that of RunInfo.
   std::optional<int64_t> deadline_ns;  // For the frame. If absent, that of RunInfo.
+  std::optional<IdlePower> idle;  // For energy above idle. If absent, it is sought in the span.
+  std::vector<std::string> wanted_marks;  // Kept in Profile::notes, however many others there are.
   bool by_process = false;
   size_t max_slots = 256;
   size_t max_rows = 4096;  // Of GPU work, and again of ranges; API calls and marks get a quarter.

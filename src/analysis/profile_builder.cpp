@@ -17,6 +17,7 @@ constexpr size_t kFollowedRanges = 8;
 constexpr size_t kMaxSensors = 256;
 constexpr size_t kMaxStreams = 96;
 constexpr size_t kMaxOtherFrames = 4;
+constexpr int64_t kOpeningWindows = 256;
 
 // The largest rows of one table, which have series in the timeline.
 struct Followed {
@@ -56,13 +57,18 @@ class ProfileBuilder::State {
   explicit State(ProfileOptions options)
       : options_(std::move(options)),
         span_(options_.span),
+        log_(options_.wanted_marks),
         rows_(options_),
         grid_(options_.max_slots) {
     choose_frame(options_.frame);
   }
 
   void add(const RunInfo& info) {
-    if (log_.add(info)) rows_.retire_all();
+    if (log_.begins_another_run(info)) {
+      note_last_readings();
+      rows_.retire_all();
+    }
+    log_.add(info);
     if (!frame_) choose_frame(info.frame);
   }
   void add(const NameList& names) {
@@ -87,6 +93,8 @@ class ProfileBuilder::State {
   bool admit(TimeSpan window);
   void add(const Window& window);
   void add(const ProcessWindow& window);
+  void add_to_opening();
+  void note_last_readings();
   void add(const Row& row, ProcessProfile& process);
   void add(const InsideRow& row, ProcessId process);
   void add(const SensorRow& row);
@@ -99,6 +107,8 @@ class ProfileBuilder::State {
   RunLog log_;
   RowTable rows_;
   TimelineGrid grid_;
+  TimelineGrid opening_{kOpeningWindows};
+  std::optional<int64_t> opening_end_ns_;
   Followed followed_gpu_{kFollowedGpuRows};
   Followed followed_ranges_{kFollowedRanges};
   std::vector<Sensor> sensors_;  // In the order of their series.
@@ -109,7 +119,8 @@ class ProfileBuilder::State {
   int64_t cupti_overhead_ns_ = 0;
   uint64_t unnamed_calls_ = 0;
   TimeSpan window_;  // The one being added,
-  size_t slot_ = 0;  // and its slot.
+  size_t slot_ = 0;  // its slot,
+  Slot sums_;        // and what it adds to that.
 };
 
 void ProfileBuilder::State::choose_frame(const std::string& typed) {
@@ -152,10 +163,32 @@ void ProfileBuilder::State::add(const Window& window) {
   if (!admit(window_)) return;
   slot_ = grid_.place(window_);
   overlap_.merge(window.overlap);
-  grid_.slot(slot_).overlap.merge(window.overlap);
-  for (const ProcessWindow& process : window.processes) add(process);
+  sums_ = {.overlap = window.overlap};
+  int64_t busiest_ns = 0;
+  for (const ProcessWindow& process : window.processes) {
+    const int64_t before_ns = sums_.gpu.total_ns;
+    add(process);
+    busiest_ns = std::max(busiest_ns, sums_.gpu.total_ns - before_ns);
+  }
+  sums_.rival_gpu_ns = sums_.gpu.total_ns - busiest_ns;
+  grid_.slot(slot_).merge(sums_);
+  if (opening_end_ns_ || !window.processes.empty()) add_to_opening();
   for (const SensorRow& sensor : window.sensors) add(sensor);
   rows_.enforce_quotas(duration_ns);
+}
+
+void ProfileBuilder::State::add_to_opening() {
+  if (!opening_end_ns_) {
+    const int64_t length_ns = std::min(window_.duration_ns(), kForeverNs / kOpeningWindows);
+    opening_end_ns_ = window_.from_ns + kOpeningWindows * length_ns;
+  }
+  if (window_.to_ns <= *opening_end_ns_) opening_.slot(opening_.place(window_)).merge(sums_);
+}
+
+void ProfileBuilder::State::note_last_readings() {
+  std::vector<std::pair<std::string, SensorStats>> readings;
+  for (const auto& [entry, stats] : sensors_) readings.emplace_back(entry->name->text, stats);
+  log_.set_last_readings(readings);
 }
 
 void ProfileBuilder::State::add(const ProcessWindow& window) {
@@ -171,7 +204,7 @@ void ProfileBuilder::State::add(const ProcessWindow& window) {
     Entry* entry = rows_.find(row.name);
     if (entry == nullptr || !frame_ || !is_frame(*entry)) continue;
     frame_->periods.merge(row.totals, row.histogram);
-    grid_.slot(slot_).frame_periods.merge(row.totals);
+    sums_.frame_periods.merge(row.totals);
   }
   loss_.merge(window.loss);
   cupti_overhead_ns_ += window.cupti_overhead_ns;
@@ -190,30 +223,29 @@ void ProfileBuilder::State::add(const Row& row, ProcessProfile& process) {
   tally.pageable_bytes += row.pageable_bytes;
   if (options_.by_process) tally.share(process.info.id).merge(row.totals, row.histogram);
 
-  Slot& slot = grid_.slot(slot_);
   const NameKind kind = entry->name->kind;
   if (is_gpu(kind)) {
     process.gpu.merge(row.totals);
-    slot.gpu.merge(row.totals);
+    sums_.gpu.merge(row.totals);
     if (kind == NameKind::kKernel || kind == NameKind::kGraph) {
       process.kernels += row.totals.calls;
-      slot.kernel_ns += row.totals.total_ns;
+      sums_.kernel_ns += row.totals.total_ns;
     }
     follow(followed_gpu_, *entry, row.totals);
   } else if (kind == NameKind::kApi) {
     process.api.merge(row.totals);
-    slot.api_ns += row.totals.total_ns;
+    sums_.api_ns += row.totals.total_ns;
     if (entry->role == ApiRole::kLaunch) process.launches += row.totals.calls;
-    if (entry->role == ApiRole::kSetUp) slot.setup_ns += row.totals.total_ns;
+    if (entry->role == ApiRole::kSetUp) sums_.setup_ns += row.totals.total_ns;
   } else if (kind == NameKind::kRange) {
     process.ranges.merge(row.totals);
-    slot.range_calls += row.totals.calls;
+    sums_.range_calls += row.totals.calls;
     follow(followed_ranges_, *entry, row.totals);
   }
   if (frame_ && is_frame(*entry)) {
     frame_->merge(row.totals, row.histogram);
-    slot.frames.merge(row.totals);
-    slot.frame_histogram.merge(row.histogram);
+    sums_.frames.merge(row.totals);
+    sums_.frame_histogram.merge(row.histogram);
   }
 }
 
@@ -227,7 +259,7 @@ void ProfileBuilder::State::add(const InsideRow& row, ProcessId process) {
   if (options_.by_process) range->tally->share(process).gpu_ns += row.totals.total_ns;
   if (frame_ && is_frame(*range)) {
     frame_->gpu_ns += row.totals.total_ns;
-    grid_.slot(slot_).frame_gpu_ns += row.totals.total_ns;
+    sums_.frame_gpu_ns += row.totals.total_ns;
   }
 }
 
@@ -301,6 +333,7 @@ void ProfileBuilder::State::fill_timeline(Profile& profile) const {
       if (missing.span && missing.span->overlaps(slot.span)) slot.gpu_pending = true;
     }
   }
+  profile.opening = opening_.slots(profile.span);
   timeline.gpu = series_of(followed_gpu_, timeline);
   timeline.ranges = series_of(followed_ranges_, timeline);
   for (const auto& [entry, stats] : sensors_) {
@@ -315,6 +348,7 @@ Profile ProfileBuilder::State::build(bool take) {
   const TimeSpan extent = log_.extent();
   profile.span.from_ns = std::min(std::max(span_.from_ns, extent.from_ns), extent.to_ns);
   profile.span.to_ns = std::max(profile.span.from_ns, std::min(span_.to_ns, extent.to_ns));
+  note_last_readings();
   log_.fill(profile);
   if (unnamed_calls_ != 0) {
     profile.complete = false;
@@ -330,6 +364,7 @@ Profile ProfileBuilder::State::build(bool take) {
   profile.cupti_overhead_ns = cupti_overhead_ns_;
   profile.frame = frame_;
   if (profile.frame && profile.frame->name) {
+    profile.frame->idle = options_.idle;
     profile.frame->deadline_ns = options_.deadline_ns;
     for (const auto& [typed, deadline_ns] : log_.info().deadlines_ns) {
       if (!options_.deadline_ns && name_matcher(typed)(*profile.frame->name)) {

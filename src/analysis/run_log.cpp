@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <charconv>
+#include <utility>
 
 #include "analysis/quantities.h"
 #include "model/units.h"
@@ -35,16 +36,24 @@ TimeSpan RunLog::extent() const {
   return {runs_.front().span().from_ns, runs_.back().span().to_ns};
 }
 
-bool RunLog::add(const RunInfo& info) {
+void RunLog::add(const RunInfo& info) {
   const Run& current = runs_.back();
-  const bool another = info.id != current.info.id && !current.info.id.empty();
-  if (another) {
+  if (begins_another_run(info)) {
     // On a whole second, so that its windows fit the slots.
     const int64_t offset_ns = (current.span().to_ns + kSecondNs - 1) / kSecondNs * kSecondNs;
     runs_.push_back({.offset_ns = offset_ns, .process_offset = last_process_});
   }
   runs_.back().info = info;
-  return another;
+}
+
+void RunLog::set_last_readings(const std::vector<std::pair<std::string, SensorStats>>& sensors) {
+  Run& run = runs_.back();
+  run.last_readings.clear();
+  for (const auto& [name, stats] : sensors) {
+    // A sensor that fell silent earlier says nothing of the end.
+    const int64_t since_ns = run.offset_ns + std::max<int64_t>(0, run.last_ns - 10 * kSecondNs);
+    if (!run.end && stats.last_ns > since_ns) run.last_readings[name] = stats.last;
+  }
 }
 
 ProcessProfile& RunLog::process(ProcessId id) {
@@ -104,6 +113,11 @@ void RunLog::add(Note note) {
     int64_t& sum_ns = runs_.back().clock_steps_ns;
     if (int64_t next_ns = 0; !__builtin_add_overflow(sum_ns, step_ns, &next_ns)) sum_ns = next_ns;
   }
+  if (note.kind == NoteKind::kMark && std::ranges::count(wanted_marks_, note.text) != 0 &&
+      std::cmp_less(std::ranges::count(found_marks_, note.text, &Note::text), kMaxNotesOfAKind)) {
+    found_marks_.push_back(std::move(note));
+    return;
+  }
   std::deque<Note>& kept = notes_[note.kind];
   const auto same_text = [&](const Note& other) { return other.text == note.text; };
   if (note.kind == NoteKind::kWarning && std::ranges::any_of(kept, same_text)) return;
@@ -126,6 +140,7 @@ void RunLog::fill(Profile& profile) const {
   profile.run = runs_.front().info;
   for (const Run& run : runs_) {
     RunProfile& out = profile.runs.emplace_back(RunProfile{run.info, run.span(), run.end});
+    out.last_readings = run.last_readings;
     const int64_t since_start_ns = out.span.from_ns - run.offset_ns;
     int64_t wall_ns = 0;
     if (run.info.start_wall_ns &&
@@ -141,6 +156,7 @@ void RunLog::fill(Profile& profile) const {
   }
   for (const auto& [id, process] : processes_) profile.processes.push_back(process);
   profile.forgotten_processes = forgotten_processes_;
+  profile.notes = found_marks_;
   for (const auto& [kind, notes] : notes_) {
     profile.notes.insert(profile.notes.end(), notes.begin(), notes.end());
   }

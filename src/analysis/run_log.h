@@ -16,14 +16,20 @@ namespace jetprof {
 
 class RunLog {
  public:
-  RunLog() : runs_(1) {}
+  explicit RunLog(std::vector<std::string> wanted_marks)
+      : runs_(1), wanted_marks_(std::move(wanted_marks)) {}
 
-  // True if this begins another run.
-  bool add(const RunInfo& info);
+  bool begins_another_run(const RunInfo& next) const {
+    return next.id != info().id && !info().id.empty();
+  }
+  void add(const RunInfo& info);
   void add(const ProcessInfo& info);
   void add(const Summary& summary);
   void add(const RunEnd& end);
   void add(const Damage& damage);
+
+  // For the current run; kept only if it has no end.
+  void set_last_readings(const std::vector<std::pair<std::string, SensorStats>>& sensors);
 
   const RunInfo& info() const { return runs_.back().info; }
   // A time of the current run as a time of the profile.
@@ -47,6 +53,7 @@ class RunLog {
     int64_t clock_steps_ns = 0;
     ProcessId process_offset = 0;
     std::optional<OwnCost> cost;
+    std::map<std::string, double> last_readings;
 
     TimeSpan span() const;
   };
@@ -61,6 +68,8 @@ class RunLog {
   uint64_t forgotten_processes_ = 0;
   uint64_t forgotten_incomplete_ = 0;
   std::map<NoteKind, std::deque<Note>> notes_;
+  std::vector<std::string> wanted_marks_;
+  std::vector<Note> found_marks_;
   std::vector<std::string> damage_;
   uint64_t damage_count_ = 0;
   uint64_t missing_windows_ = 0;

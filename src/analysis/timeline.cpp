@@ -3,10 +3,13 @@
 #include <algorithm>
 #include <utility>
 
+#include "model/units.h"
+
 namespace jetprof {
 namespace {
 
 constexpr size_t kMaxCoveredSpans = 1024;
+constexpr int64_t kMinuteNs = 60 * kSecondNs;
 
 template <typename Cell>
 std::vector<Cell> first_cells(const std::vector<Cell>& cells, size_t count) {
@@ -36,6 +39,7 @@ void Slot::merge(const Slot& other) {
   overlap.merge(other.overlap);
   gpu.merge(other.gpu);
   kernel_ns += other.kernel_ns;
+  rival_gpu_ns += other.rival_gpu_ns;
   range_calls += other.range_calls;
   api_ns += other.api_ns;
   setup_ns += other.setup_ns;
@@ -68,23 +72,25 @@ size_t TimelineGrid::place(TimeSpan window) {
   const int64_t index = window.from_ns / slot_ns_;
   const int64_t low = std::min(first_, index);
   const int64_t high = std::max(first_ + static_cast<int64_t>(used_) - 1, index);
-  int shift = 0;
-  while ((slot_ns_ << shift) < window.duration_ns() ||
-         std::cmp_greater_equal((high >> shift) - (low >> shift), max_slots_)) {
-    ++shift;
+  // A capture's roll-ups are minutes, which slots of 64 s would cut unevenly.
+  const bool rolled_up = window.duration_ns() > std::max(slot_ns_, 32 * kSecondNs);
+  int64_t factor = rolled_up && kMinuteNs % slot_ns_ == 0 ? kMinuteNs / slot_ns_ : 1;
+  while (slot_ns_ * factor < window.duration_ns() ||
+         std::cmp_greater_equal(high / factor - low / factor, max_slots_)) {
+    factor *= 2;
   }
-  if (shift != 0 || low != first_) regrid(low >> shift, shift);
-  used_ = static_cast<size_t>((high >> shift) - first_ + 1);
-  const auto place = static_cast<size_t>((index >> shift) - first_);
+  if (factor != 1 || low != first_) regrid(low / factor, factor);
+  used_ = static_cast<size_t>(high / factor - first_ + 1);
+  const auto place = static_cast<size_t>(index / factor - first_);
   slots_[place].covered_ns += newly_covered_ns(window);
   return place;
 }
 
-void TimelineGrid::regrid(int64_t first, int shift) {
+void TimelineGrid::regrid(int64_t first, int64_t factor) {
   const auto move_cells = [&]<typename Cell>(std::vector<Cell>& cells) {
     std::vector<Cell> moved(max_slots_);
     for (size_t i = 0; i < used_; ++i) {
-      moved[((first_ + static_cast<int64_t>(i)) >> shift) - first].merge(cells[i]);
+      moved[(first_ + static_cast<int64_t>(i)) / factor - first].merge(cells[i]);
     }
     cells = std::move(moved);
   };
@@ -92,7 +98,7 @@ void TimelineGrid::regrid(int64_t first, int shift) {
   for (auto& series : sensors_) move_cells(series);
   for (auto& series : rows_) move_cells(series);
   first_ = first;
-  slot_ns_ <<= shift;
+  slot_ns_ *= factor;
 }
 
 int64_t TimelineGrid::newly_covered_ns(TimeSpan window) {

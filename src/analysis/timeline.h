@@ -36,6 +36,7 @@ struct Slot {
   Overlap overlap;
   Totals gpu;  // Every GPU operation.
   int64_t kernel_ns = 0;
+  int64_t rival_gpu_ns = 0;  // The GPU time of all processes but the busiest.
   uint64_t range_calls = 0;
   int64_t api_ns = 0;
   int64_t setup_ns = 0;  // The part of api_ns in calls that create, load and allocate.
@@ -93,7 +94,7 @@ class TimelineGrid {
   int64_t slot_ns() const { return slot_ns_; }
 
  private:
-  void regrid(int64_t first, int shift);
+  void regrid(int64_t first, int64_t factor);
   int64_t newly_covered_ns(TimeSpan window);
 
   size_t max_slots_;

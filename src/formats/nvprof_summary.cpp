@@ -35,18 +35,16 @@ std::array<int64_t, 4> times_of(const Totals& totals) {
           totals.min_ns, totals.max_ns};
 }
 
-// API rows take the units of the rows above them.
+// The GPU rows choose the units, and the others follow.
 std::array<NvprofUnit, 4> units_of(const std::vector<Section>& sections,
                                    const NvprofOptions& options) {
+  const auto leading = std::ranges::min_element(sections, {}, [](const Section& section) {
+    return std::pair(section.lines.empty(), section.type != kGpu);
+  });
   std::array<int64_t, 4> largest{};
-  bool any = false;
-  for (const Section& section : sections) {
-    if (any && section.type == kApi) break;
-    for (const Line& line : section.lines) {
-      const std::array<int64_t, 4> times = times_of(line.totals);
-      for (size_t i = 0; i < times.size(); ++i) largest[i] = std::max(largest[i], times[i]);
-      any = true;
-    }
+  for (const Line& line : leading->lines) {
+    const std::array<int64_t, 4> times = times_of(line.totals);
+    for (size_t i = 0; i < times.size(); ++i) largest[i] = std::max(largest[i], times[i]);
   }
   std::array<NvprofUnit, 4> units;
   for (size_t i = 0; i < units.size(); ++i) units[i] = time_column_unit(options, largest[i]);

@@ -1,0 +1,349 @@
+#include "analysis/diff.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+
+#include "analysis/findings.h"
+#include "analysis/frames.h"
+#include "analysis/notices.h"
+#include "analysis/quantities.h"
+#include "analysis/row_pairs.h"
+#include "analysis/sensor_names.h"
+#include "analysis/warm_up.h"
+
+namespace jetprof {
+namespace {
+
+// Like runs differ by this much even when each is steady in itself.
+constexpr double kLeastNoise = 0.02;
+constexpr double kCallsTolerance = 0.1;
+constexpr double kClockTolerance = 0.1;
+
+// `error` is the standard error of b / a.
+Change change_of(double a, double b, std::optional<double> error) {
+  Change change{a, b};
+  if (error) change.noise = std::max(kLeastNoise, 2 * *error);
+  if (a > 0) change.share = b / a - 1;
+  const bool same =
+      change.share ? std::abs(*change.share) <= change.noise.value_or(kLeastNoise) : b == 0;
+  change.verdict = same ? Verdict::kSame : b > a ? Verdict::kIncrease : Verdict::kDecrease;
+  return change;
+}
+
+bool near(double a, double b, double tolerance) {
+  return std::abs(a - b) <= tolerance * std::max(a, b);
+}
+
+// Whether the totals stand for the same amount of work. Kernels that one side adds to an otherwise
+// equal run are a change to report, not a reason to refuse.
+bool like_amounts(const std::vector<RowPair>& pairs) {
+  std::array<double, 2> all{};
+  std::array<double, 2> shared{};
+  for (const RowPair& pair : pairs) {
+    const std::array calls = {static_cast<double>(pair.a.totals.calls),
+                              static_cast<double>(pair.b.totals.calls)};
+    for (size_t side = 0; side < 2; ++side) {
+      all[side] += calls[side];
+      if (near(calls[0], calls[1], kLeastNoise)) shared[side] += calls[side];
+    }
+  }
+  return near(all[0], all[1], kCallsTolerance) || shared[0] >= all[0] / 2 ||
+         shared[1] >= all[1] / 2;
+}
+
+double mean_ns(const Totals& totals) { return ratio(totals.total_ns, totals.calls); }
+
+std::optional<double> sensor_mean(const Profile& profile, const std::vector<std::string>& names) {
+  SensorStats sum;
+  for (const std::string& name : names) {
+    if (const auto found = profile.sensors.find(name); found != profile.sensors.end())
+      sum.merge(found->second);
+  }
+  return sum.samples == 0 ? std::nullopt : std::optional(sum.mean());
+}
+
+class Comparison {
+ public:
+  Comparison(const Profile& a, const Profile& b, const DiffOptions& options)
+      : a_(a), b_(b), frames_a_(frame_cost(a)), frames_b_(frame_cost(b)) {
+    const bool loosely = a.run.source == kNvprofTableSource || b.run.source == kNvprofTableSource;
+    const std::vector<RowPair> gpu = pair_rows(a.gpu, b.gpu, loosely);
+    const std::vector<RowPair> ranges = pair_rows(a.ranges, b.ranges, false);
+    const std::vector<RowPair> api = pair_rows(a.api, b.api, false);
+    diff_.a = {options.label_a, a.run, a.span, a.gpu_totals().calls};
+    diff_.b = {options.label_b, b.run, b.span, b.gpu_totals().calls};
+    const bool both_gpu = !a.gpu.empty() && !b.gpu.empty();
+    choose_basis(options, both_gpu ? gpu : ranges, both_gpu ? "GPU operations" : "ranges");
+
+    add_time_measures();
+    if (both_gpu) add_sum("gpu_time", "GPU time", gpu);
+    if (!a.api.empty() && !b.api.empty()) add_sum("api_time", "API time", api);
+    add_energy_measures();
+    diff_.gpu = changes_of(gpu);
+    diff_.ranges = changes_of(ranges);
+    diff_.api = changes_of(api);
+    warn_of_conditions();
+    warn_of_side("A", a);
+    warn_of_side("B", b);
+  }
+
+  Diff take() { return std::move(diff_); }
+
+ private:
+  void choose_basis(const DiffOptions& options, const std::vector<RowPair>& work,
+                    std::string_view noun) {
+    if (options.iterations) {
+      diff_.basis = DiffBasis::kIteration;
+      std::tie(diff_.a.divisor, diff_.b.divisor) = *options.iterations;
+    } else if (frames_a_ && frames_b_) {
+      diff_.basis = DiffBasis::kFrame;
+      diff_.a.divisor = static_cast<double>(frames_a_->count);
+      diff_.b.divisor = static_cast<double>(frames_b_->count);
+    } else if (!like_amounts(work)) {
+      diff_.basis = DiffBasis::kCall;
+      RowPair sum;
+      for (const RowPair& pair : work) {
+        sum.a.totals.merge(pair.a.totals);
+        sum.b.totals.merge(pair.b.totals);
+      }
+      warn(fmt::format(
+          "The call counts differ too much for the totals to be compared ({} and {} {}), so "
+          "rows are compared per call. --frame NAME or --iterations A,B gives a common basis.",
+          format_count(sum.a.totals.calls), format_count(sum.b.totals.calls), noun));
+    }
+  }
+
+  void warn(std::string sentence) { diff_.warnings.push_back(std::move(sentence)); }
+
+  void add(std::string_view key, std::string title, std::string_view unit, const Change& change) {
+    diff_.measures.push_back({change, key, std::move(title), unit});
+  }
+
+  // A figure of the whole run, brought to the diff's basis.
+  void add_whole(std::string_view key, std::string title, std::string_view unit, double a, double b,
+                 std::optional<double> error) {
+    Change change = change_of(a / diff_.a.divisor, b / diff_.b.divisor, error);
+    if (diff_.basis == DiffBasis::kCall) change = {a, b};
+    add(key, std::move(title), unit, change);
+  }
+
+  void add_sum(std::string_view key, std::string title, const std::vector<RowPair>& pairs) {
+    double a_ns = 0;
+    double b_ns = 0;
+    std::optional<double> variance;
+    for (const RowPair& pair : pairs) {
+      const auto row_ns = static_cast<double>(pair.a.totals.total_ns);
+      a_ns += row_ns;
+      b_ns += static_cast<double>(pair.b.totals.total_ns);
+      if (const auto error = ratio_error(pair.a, pair.b))
+        variance = variance.value_or(0) + std::pow(*error * row_ns, 2);
+    }
+    add_whole(key, std::move(title), "ns", a_ns, b_ns,
+              variance ? std::optional(ratio(std::sqrt(*variance), a_ns)) : std::nullopt);
+  }
+
+  void add_time_measures() {
+    if (a_.span.duration_ns() > 0 && b_.span.duration_ns() > 0) {
+      add_whole("wall_time", "Wall time", "ns", static_cast<double>(a_.span.duration_ns()),
+                static_cast<double>(b_.span.duration_ns()), std::nullopt);
+    }
+    if (!frames_a_ || !frames_b_) return;
+    const FrameProfile& a = *a_.frame;
+    const FrameProfile& b = *b_.frame;
+    if (frames_a_->rate_hz && frames_b_->rate_hz) {
+      // Counted in whole windows, a rate may be off by a frame.
+      const double error =
+          ratio_error(a.periods, b.periods)
+              .value_or(std::hypot(ratio(0.5, frames_a_->count), ratio(0.5, frames_b_->count)));
+      add("frame_period", "Frame period", "ns",
+          change_of(1e9 / *frames_a_->rate_hz, 1e9 / *frames_b_->rate_hz, error));
+    }
+    if (!frames_a_->is_range || !frames_b_->is_range) return;
+    add("frame_time", "Frame time", "ns",
+        change_of(mean_ns(a.totals), mean_ns(b.totals), ratio_error(a, b)));
+    const auto p99 = [](const Timing& timing, double shift) {
+      // The rank of a quantile is binomial.
+      const double step = std::sqrt(ratio(0.99 * 0.01, timing.totals.calls));
+      return static_cast<double>(
+          timing.percentile_ns(std::min(1.0, 0.99 + shift * step)).value_or(0));
+    };
+    if (p99(a, 0) > 0 && p99(b, 0) > 0) {
+      const double error =
+          std::hypot(p99(a, 1) - p99(a, -1), p99(b, 1) - p99(b, -1)) / 2 / p99(a, 0);
+      add("frame_p99", "Frame p99", "ns",
+          change_of(p99(a, 0), p99(b, 0), std::max(error, kLeastNoise)));
+    }
+  }
+
+  void add_energy_measures() {
+    const auto a = a_.sensors.find("power.total");
+    const auto b = b_.sensors.find("power.total");
+    if (a == a_.sensors.end() || b == b_.sensors.end()) return;
+    if (diff_.basis != DiffBasis::kFrame) {
+      const auto covers = [](const SensorStats& power, const Profile& profile) {
+        return power.covered_ns >= kShortestEnergyNs &&
+               ratio(power.covered_ns, profile.span.duration_ns()) > 0.9;
+      };
+      if (covers(a->second, a_) && covers(b->second, b_)) {
+        add_whole("energy", "Energy", "mJ", a->second.integral_value_s, b->second.integral_value_s,
+                  std::nullopt);
+      }
+    } else if (frames_a_->energy && frames_b_->energy) {
+      const FrameEnergy& before = *frames_a_->energy;
+      const FrameEnergy& after = *frames_b_->energy;
+      add("energy", "Energy", "mJ",
+          change_of(before.mj_per_frame, after.mj_per_frame,
+                    ratio(std::hypot(before.scatter_mj, after.scatter_mj), before.mj_per_frame)));
+    } else {
+      warn("Energy is not compared. " +
+           (frames_a_->energy ? frames_b_ : frames_a_)->energy_refusal);
+    }
+    add("power", "Mean power", "mW", change_of(a->second.mean(), b->second.mean(), std::nullopt));
+  }
+
+  std::vector<RowChange> changes_of(const std::vector<RowPair>& pairs) const {
+    const bool per_call = diff_.basis == DiffBasis::kCall;
+    const auto figure = [&](const Totals& totals, const DiffSide& side) {
+      return per_call ? mean_ns(totals) : ratio(totals.total_ns, side.divisor);
+    };
+    std::vector<RowChange> changes;
+    for (const auto& [row, a, b] : pairs) {
+      Change change =
+          change_of(figure(a.totals, diff_.a), figure(b.totals, diff_.b), ratio_error(a, b));
+      if (a.totals.calls == 0) change = {.b = change.b, .verdict = Verdict::kAdded};
+      if (b.totals.calls == 0) change = {.a = change.a, .verdict = Verdict::kRemoved};
+      changes.push_back({change, row->name, row->title, a.totals, b.totals});
+    }
+    std::ranges::stable_sort(changes, std::greater(), [&](const RowChange& change) {
+      const uint64_t calls =
+          change.totals_b.calls != 0 ? change.totals_b.calls : change.totals_a.calls;
+      return std::abs(change.b.value_or(0) - change.a.value_or(0)) *
+             (per_call ? static_cast<double>(calls) : 1);
+    });
+    return changes;
+  }
+
+  void warn_if_different(std::string_view what, const std::string& a, const std::string& b) {
+    if (!a.empty() && !b.empty() && a != b)
+      warn(fmt::format("The {} differs: {} in A, {} in B.", what, a, b));
+  }
+
+  void warn_of_conditions() {
+    const auto gpu_name = [](const Profile& profile) {
+      for (const ProcessProfile& process : profile.processes) {
+        if (process.info.gpu) return process.info.gpu->name;
+      }
+      return std::string();
+    };
+    warn_if_different("board", a_.run.device.board, b_.run.device.board);
+    if (a_.run.device.board.empty() || b_.run.device.board.empty()) {
+      warn_if_different("GPU", gpu_name(a_), gpu_name(b_));
+    }
+    warn_if_different("L4T release", a_.run.device.l4t, b_.run.device.l4t);
+    warn_if_different("power mode", a_.run.device.power_mode, b_.run.device.power_mode);
+    const auto warn_of_clock = [&](std::string_view what, const std::vector<std::string>& names) {
+      const std::optional<double> a = sensor_mean(a_, names);
+      const std::optional<double> b = sensor_mean(b_, names);
+      if (a && b && !near(*a, *b, kClockTolerance)) {
+        warn_if_different(what, format_reading(*a, "MHz"), format_reading(*b, "MHz"));
+      }
+    };
+    warn_of_clock("mean GPU clock", {"gpu.clock"});
+    warn_of_clock("mean EMC clock", {"emc.clock"});
+    warn_of_clock("mean CPU clock", cpu_sensors(a_, "clock"));
+    const auto pinning = [](const Profile& profile) -> std::string {
+      const std::optional<double> pinned = sensor_mean(profile, {"clocks.pinned"});
+      return !pinned ? "" : *pinned > 0.5 ? "pinned" : "free";
+    };
+    warn_if_different("clock setting", pinning(a_), pinning(b_));
+  }
+
+  void warn_of_side(std::string_view side, const Profile& profile) {
+    const Profile& other = &profile == &a_ ? b_ : a_;
+    if (const auto why = why_no_gpu_data(profile); why && !other.gpu.empty()) {
+      warn(fmt::format("{} has no GPU data. {}", side, why->message));
+    }
+    if (!profile.missing.empty())
+      warn(fmt::format("{} is incomplete. {}", side, profile.missing[0].description));
+    if (profile.loss.dropped != 0)
+      warn(fmt::format("{} lacks {}.", side, plural(profile.loss.dropped, "dropped record")));
+    for (const std::string& sentence : warnings(profile))
+      warn(fmt::format("{}: {}", side, sentence));
+    std::vector<FindingKind> named;
+    for (const Finding& finding : find_findings(profile).found) {
+      if (finding.kind > FindingKind::kPowerModeChange ||
+          std::ranges::count(named, finding.kind) != 0)
+        continue;
+      named.push_back(finding.kind);
+      warn(fmt::format("{} has the finding {}, from {}.", side, to_string(finding.kind),
+                       format_span(finding.span)));
+    }
+    const std::optional<WarmUp> warm_up = find_warm_up(profile);
+    const double share = warm_up ? ratio(warm_up->gpu.total_ns, profile.gpu_totals().total_ns) : 0;
+    if (share > 0.2) {
+      warn(fmt::format("Warm-up is {:.0f}% of {}'s GPU time; --steady leaves it out.", 100 * share,
+                       side));
+    }
+  }
+
+  const Profile& a_;
+  const Profile& b_;
+  const std::optional<FrameCost> frames_a_, frames_b_;
+  Diff diff_;
+};
+
+}  // namespace
+
+std::string_view to_string(Verdict verdict) {
+  static constexpr std::array<std::string_view, 6> kNames = {"same",  "increase", "decrease",
+                                                             "added", "removed",  "not_comparable"};
+  return kNames[static_cast<size_t>(verdict)];
+}
+
+std::string_view to_string(DiffBasis basis) {
+  static constexpr std::array<std::string_view, 4> kNames = {"total", "frame", "iteration", "call"};
+  return kNames[static_cast<size_t>(basis)];
+}
+
+Diff diff_profiles(const Profile& a, const Profile& b, const DiffOptions& options) {
+  return Comparison(a, b, options).take();
+}
+
+Gate check_gate(const Diff& diff, double limit_percent) {
+  const bool has_frame_time = std::ranges::count(diff.measures, "frame_time", &Measure::key) != 0;
+  Gate gate{.limit_percent = limit_percent};
+  if ((diff.a.gpu_calls == 0) != (diff.b.gpu_calls == 0)) {
+    gate.explanation = "Only one side has GPU work, so --fail-over has nothing fair to compare.";
+    return gate;
+  }
+  std::vector<std::string> sentences;
+  bool failed = false;
+  for (const Measure& measure : diff.measures) {
+    const bool gated = measure.key == "gpu_time" ||
+                       measure.key == (has_frame_time ? "frame_time" : "frame_period");
+    if (!gated || !measure.share) continue;
+    const double percent = 100 * *measure.share;
+    const bool over = percent > limit_percent;
+    const bool real = !measure.noise || *measure.share > *measure.noise;
+    failed = failed || (over && real);
+    sentences.push_back(fmt::format(
+        "{} changed by {:+.1f}%, {} the limit of {:g}%{}.", measure.title, percent,
+        over ? "over" : "within", limit_percent,
+        over && !real ? fmt::format(" but within the noise of {}", format_percent(*measure.noise))
+                      : ""));
+  }
+  if (sentences.empty()) {
+    gate.explanation =
+        "--fail-over has no GPU time or frame time to compare; give --frame NAME or --iterations "
+        "A,B.";
+    return gate;
+  }
+  gate.result = failed ? Gate::Result::kFailed : Gate::Result::kPassed;
+  gate.explanation = fmt::format("{}", fmt::join(sentences, " "));
+  return gate;
+}
+
+}  // namespace jetprof

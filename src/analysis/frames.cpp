@@ -1,0 +1,168 @@
+#include "analysis/frames.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "analysis/names.h"
+#include "analysis/quantities.h"
+#include "model/units.h"
+
+namespace jetprof {
+namespace {
+
+constexpr uint64_t kFewestFrames = 10;  // To suggest a name.
+constexpr size_t kCandidateKernels = 64;
+
+double rate_of(const Slot& slot) { return ratio(slot.frames.calls, slot.covered_ns); }
+
+uint64_t count_over(const Timing& timing, int64_t limit_ns) {
+  if (timing.totals.max_ns <= limit_ns) return 0;
+  if (timing.totals.min_ns > limit_ns) return timing.totals.calls;
+  uint64_t count = 0;
+  uint32_t bucket = timing.histogram.first_bucket();
+  for (const uint64_t in_bucket : timing.histogram.counts()) {
+    if (Histogram::middle_of(bucket++) > limit_ns) count += in_bucket;
+  }
+  return std::max<uint64_t>(count, 1);
+}
+
+std::optional<double> rate_hz(const Profile& profile, const std::vector<size_t>& running) {
+  Slot sum;
+  for (const size_t i : running) sum.merge(profile.timeline.slots[i]);
+  // Periods are exact where counting frames in whole windows may be off by one.
+  const auto by_periods = [](const Totals& periods) {
+    return ratio(periods.calls, periods.total_ns) * 1e9;
+  };
+  if (sum.frames.calls > 0) {
+    const double counted = rate_of(sum) * 1e9;
+    const double error = std::abs(by_periods(sum.frame_periods) / counted - 1);
+    return error < ratio(2, sum.frames.calls) ? by_periods(sum.frame_periods) : counted;
+  }
+  const Timing& periods = profile.frame->periods;
+  const bool all_timed = periods.totals.calls + 1 >= profile.frame->totals.calls;
+  if (all_timed && periods.totals.total_ns > 0) return by_periods(periods.totals);
+  return std::nullopt;
+}
+
+std::optional<double> gpu_ns_per_frame(const Profile& profile, const std::vector<size_t>& running,
+                                       bool is_range) {
+  if (!profile.gpu_observed()) return std::nullopt;
+  Slot sum;
+  if (!is_range) {
+    for (const size_t i : running) sum.merge(profile.timeline.slots[i]);
+  }
+  if (sum.frames.calls == 0) {
+    for (const Slot& slot : profile.timeline.slots) {
+      if (!slot.gpu_pending && (is_range || slot.frames.calls > 0)) sum.merge(slot);
+    }
+  }
+  if (sum.frames.calls == 0) return std::nullopt;
+  return ratio(is_range ? sum.frame_gpu_ns : sum.gpu.total_ns, sum.frames.calls);
+}
+
+std::optional<std::string> suggest_range(const Profile& profile) {
+  const int64_t gpu_ns = profile.gpu_totals().total_ns;
+  for (const ProfileRow& range : profile.ranges) {
+    if (range.totals.calls < kFewestFrames || range.title == kOtherName) continue;
+    if (profile.gpu.empty() || range.gpu_ns > gpu_ns / 2) return range.name.text;
+  }
+  return std::nullopt;
+}
+
+// The largest count that nearly all the recurring kernels' counts are multiples of.
+std::optional<std::string> suggest_kernel(const Profile& profile) {
+  std::vector<const ProfileRow*> kernels;
+  Totals all;
+  for (const ProfileRow& row : profile.gpu) {
+    const bool computes = row.name.kind == NameKind::kKernel || row.name.kind == NameKind::kGraph;
+    if (!computes || row.totals.calls < kFewestFrames || row.title == kOtherName) continue;
+    if (kernels.size() == kCandidateKernels) break;
+    kernels.push_back(&row);
+    all.merge(row.totals);
+  }
+  std::ranges::stable_sort(kernels, std::greater(),
+                           [](const ProfileRow* row) { return row->totals.calls; });
+  for (const ProfileRow* candidate : kernels) {
+    Totals fitting;
+    for (const ProfileRow* row : kernels) {
+      const double per_frame = ratio(row->totals.calls, candidate->totals.calls);
+      if (std::abs(per_frame - std::round(per_frame)) < 0.03 * per_frame)
+        fitting.merge(row->totals);
+    }
+    if (ratio(fitting.total_ns, all.total_ns) < 0.85) continue;
+    const std::string bare = bare_name(candidate->name);
+    const auto same = [&](const ProfileRow& row) {
+      return row.title.find(bare) != std::string::npos;
+    };
+    return std::ranges::count_if(profile.gpu, same) == 1 ? bare : candidate->title;
+  }
+  return std::nullopt;
+}
+
+}  // namespace
+
+std::vector<size_t> running_slots(const Profile& profile) {
+  if (!profile.frame || !profile.frame->name) return {};
+  const std::vector<Slot>& slots = profile.timeline.slots;
+  const bool on_gpu = is_gpu(profile.frame->name->kind);
+  std::vector<size_t> busy;
+  std::vector<size_t> steps;
+  for (size_t i = 0; i < slots.size(); ++i) {
+    if (slots[i].frames.calls == 0) continue;
+    if (!busy.empty()) steps.push_back(i - busy.back());
+    busy.push_back(i);
+  }
+  if (steps.empty()) return {};
+  std::ranges::sort(steps);
+  const size_t usual_step = steps[steps.size() / 2];
+  const size_t longest_step =
+      usual_step == 1 ? 1 + 2 * kSecondNs / profile.timeline.slot_ns : 3 * usual_step;
+
+  // Where the chosen span cuts through running frames, the slot at the cut is a whole one.
+  const auto is_cut = [&](size_t edge, size_t inner) {
+    const bool at_cut = edge < inner ? edge == 0 && !profile.starts_with_run()
+                                     : edge + 1 == slots.size() &&
+                                           profile.span.to_ns < profile.runs.back().span.to_ns;
+    return at_cut && rate_of(slots[edge]) >= 0.9 * rate_of(slots[inner]);
+  };
+  std::vector<size_t> running;
+  for (size_t begin = 0, end = 1; begin < busy.size(); begin = end++) {
+    while (end < busy.size() && busy[end] - busy[end - 1] <= longest_step) ++end;
+    const size_t first = busy[begin];
+    const size_t last = busy[end - 1];
+    if (first == last) continue;
+    // Slow frames are counted from the end of one to the end of another.
+    const bool keep_last = usual_step > 1 || is_cut(last, last - 1);
+    for (size_t i = is_cut(first, first + 1) ? first : first + 1; i < last + (keep_last ? 1 : 0);
+         ++i) {
+      if (!on_gpu || !slots[i].gpu_pending) running.push_back(i);
+    }
+  }
+  return running;
+}
+
+std::optional<FrameCost> frame_cost(const Profile& profile) {
+  if (!profile.frame || !profile.frame->name || profile.frame->totals.calls == 0)
+    return std::nullopt;
+  const FrameProfile& frame = *profile.frame;
+  const std::vector<size_t> running = running_slots(profile);
+  FrameCost cost;
+  cost.title = frame.typed.ends_with('*') ? frame.typed : title_of(*frame.name);
+  cost.is_range = frame.name->kind == NameKind::kRange;
+  cost.count = frame.totals.calls;
+  cost.rate_hz = rate_hz(profile, running);
+  cost.gpu_ns = gpu_ns_per_frame(profile, running, cost.is_range);
+  const Timing& timing = cost.is_range ? frame : frame.periods;
+  if (frame.deadline_ns && timing.totals.calls > 0) {
+    cost.deadline_misses = count_over(timing, *frame.deadline_ns);
+  }
+  cost.energy = frame_energy(profile, running, cost.energy_refusal);
+  return cost;
+}
+
+std::optional<std::string> suggest_frame(const Profile& profile) {
+  const std::optional<std::string> range = suggest_range(profile);
+  return range ? range : suggest_kernel(profile);
+}
+
+}  // namespace jetprof

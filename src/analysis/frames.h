@@ -1,0 +1,38 @@
+#pragma once
+
+// What a frame costs.
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "analysis/energy.h"
+#include "analysis/profile.h"
+
+namespace jetprof {
+
+struct FrameCost {
+  std::string title;
+  bool is_range =
+      false;  // If not, the durations in Profile::frame are one kernel's, not a frame's.
+  uint64_t count = 0;
+  std::optional<double> rate_hz;  // While frames ran: start-up and long pauses do not count.
+  std::optional<double> gpu_ns;   // Per frame: launched inside the range, or all beside the kernel.
+  // Durations of a range, or periods of a kernel, past the deadline. From the histogram, so one
+  // within 2% of the deadline may fall on either side.
+  std::optional<uint64_t> deadline_misses;
+  std::optional<FrameEnergy> energy;
+  std::string energy_refusal;  // One sentence, if there is no energy.
+};
+
+// Nothing if no frame was asked for, or none ran.
+std::optional<FrameCost> frame_cost(const Profile& profile);
+
+// The slots through which frames ran from end to end, in order.
+std::vector<size_t> running_slots(const Profile& profile);
+
+// A value for --frame: the outermost recurring range, or a kernel that runs once per pass.
+std::optional<std::string> suggest_frame(const Profile& profile);
+
+}  // namespace jetprof
