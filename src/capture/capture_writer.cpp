@@ -7,6 +7,8 @@
 #include "os/fd.h"
 #include "os/file.h"
 
+#include <utility>
+
 namespace jetprof {
 
 struct CaptureWriter::State {

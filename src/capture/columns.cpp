@@ -1,5 +1,7 @@
 #include "capture/columns.h"
 
+#include <utility>
+
 #include "capture/message.h"
 
 namespace jetprof {

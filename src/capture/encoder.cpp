@@ -1,6 +1,7 @@
 #include "capture/encoder.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "capture/tables.h"
 

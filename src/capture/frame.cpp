@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <utility>
+
 #include "capture/columns.h"
 #include "capture/message.h"
 #include "capture/tables.h"

@@ -1,6 +1,7 @@
 #include "capture/rollup.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "capture/encoder.h"
 

@@ -1,5 +1,7 @@
 #include "capture/segment.h"
 
+#include <utility>
+
 namespace jetprof {
 namespace {
 

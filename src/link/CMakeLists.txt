@@ -1,0 +1,1 @@
+jetprof_library(link USES capture PRIVATE dep::boost dep::protozero dep::fmt Threads::Threads)

@@ -1,0 +1,1 @@
+jetprof_test(link jetprof_link)

@@ -1,0 +1,85 @@
+#pragma once
+
+#include <gmock/gmock.h>
+#include <gtest/gtest.h>
+
+#include <filesystem>
+#include <mutex>
+#include <optional>
+
+#include "capture/capture_file.h"
+#include "link/output.h"
+#include "link/receiver.h"
+#include "support/child.h"
+#include "support/files.h"
+#include "tests/capture/made_up_run.h"
+
+namespace jetprof::test {
+
+inline constexpr int64_t kAmpleNs = 60 * kSecondNs;
+
+inline std::vector<std::string> captures_under(const std::string& folder) {
+  std::vector<std::string> paths;
+  std::error_code gone;
+  for (std::filesystem::recursive_directory_iterator at(folder, gone), end; at != end;
+       at.increment(gone)) {
+    if (at->path().extension() == ".jprof") paths.push_back(at->path());
+  }
+  std::sort(paths.begin(), paths.end());
+  return paths;
+}
+
+// All the runs under a folder, added up.
+inline Tally tally_of(const std::string& folder, const ReadOptions& options = {}) {
+  Tally tally;
+  for (const RunFiles& run : group_by_run(captures_under(folder))) {
+    read_capture_parts(run.paths, tally, options);
+  }
+  return tally;
+}
+
+// Writes a made-up run to an Output, and keeps the totals that it should come to.
+class Device {
+ public:
+  explicit Device(const OutputOptions& options, const RunInfo& run = MadeUpRun::run_info(),
+                  uint64_t seed = 1)
+      : output(options), made_(seed) {
+    write(run);
+    write(MadeUpRun::names());
+    write(MadeUpRun::process());
+  }
+
+  void write(const Record& record) {
+    written.write(record);
+    output.write(record);
+  }
+  void run_for(int64_t seconds) {
+    while (seconds-- > 0) write(made_.summary(second_++));
+  }
+  OutputStatus end(int64_t wait_ns = kAmpleNs) {
+    write(RunEnd{second_ * kSecondNs, 0});
+    return output.finish(wait_ns);
+  }
+  [[nodiscard]] bool says(const std::string& words) const {
+    return eventually([&] { return output.status().error.find(words) != std::string::npos; });
+  }
+  int64_t covered_ns() const { return second_ * kSecondNs; }
+
+  Output output;
+  Tally written;
+
+ private:
+  MadeUpRun made_;
+  int64_t second_ = 0;
+};
+
+inline void expect_whole(const Tally& stored, const Tally& written) {
+  EXPECT_EQ(stored.damage, "");
+  EXPECT_TRUE(stored.rows == written.rows);
+  std::vector<int64_t> times_ns = stored.times_ns;
+  std::sort(times_ns.begin(), times_ns.end());
+  EXPECT_EQ(times_ns, written.times_ns);
+  EXPECT_EQ(stored.ended, written.ended);
+}
+
+}  // namespace jetprof::test
