@@ -128,7 +128,7 @@ std::string power_mode_name(const Sysroot& root, int64_t id) {
     bool is_wanted = false;
     for (auto word = next_word(line); !word.empty(); word = next_word(line)) {
       is_wanted = is_wanted || number_between(word, "ID=") == id;
-      if (is_wanted && word.starts_with("NAME=")) return std::string(word.substr(5));
+      if (is_wanted && word.starts_with("NAME=")) return plain_name(word.substr(5));
     }
   }
   return fmt::format("mode {}", id);

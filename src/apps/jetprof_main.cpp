@@ -20,6 +20,7 @@ const std::vector<Command>& commands() {
       // Collect
 
       // Look at the device
+      {"stats", stats_command, "The sensors, as tegrastats prints them or as JSON"},
 
       // Read what was collected
       {"report", report_command, "What a capture, or another profiler's file, holds"},

@@ -2,12 +2,14 @@
 
 #include <fmt/core.h>
 
+#include <fstream>
 #include <random>
 
 #include "capture/capture_file.h"
 #include "formats/database.h"
 #include "formats/importer.h"
 #include "formats/input_file.h"
+#include "formats/tegrastats_log.h"
 #include "model/error.h"
 
 namespace jetprof {
@@ -49,6 +51,9 @@ void read_input(const std::string& path, const InputOptions& options, RecordSink
       throw Error(file.label() + " is a capture already; give it to `jetprof report`.");
     }
     read_capture(file.path(), sink, {.progress = options.progress});
+  } else if (is_tegrastats_log(file.head())) {
+    std::ifstream log(file.path(), std::ios::binary);
+    import_tegrastats_log(log, file.label(), options, sink);
   } else {
     refuse(file);
   }

@@ -1,0 +1,106 @@
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cstdio>
+
+#include "apps/commands.h"
+#include "apps/settings.h"
+#include "model/error.h"
+#include "model/text.h"
+#include "os/clock.h"
+#include "os/fd.h"
+#include "os/file.h"
+#include "platform/sampler.h"
+#include "platform/tegrastats_writer.h"
+
+namespace jetprof {
+namespace {
+
+// Nothing needs escaping: sensors and power modes have plain names.
+std::string json_line(const Sample& sample, const std::vector<SensorInfo>& sensors,
+                      int64_t origin_ns, int64_t sample_wall_ns, const std::string& power_mode) {
+  std::string text = fmt::format(R"({{"time_ns": {}, "wall_ns": {}, )", sample.time_ns - origin_ns,
+                                 sample_wall_ns);
+  if (!power_mode.empty()) text += fmt::format(R"("power_mode": "{}", )", power_mode);
+  text += R"("sensors": {)";
+  const char* separator = "";
+  for (const Reading& reading : sample.readings) {
+    text += fmt::format(R"({}"{}": {:.12g})", std::exchange(separator, ", "),
+                        sensors[reading.sensor].name, reading.value);
+  }
+  return text + "}}";
+}
+
+Fd open_log(const std::string& path) {
+  if (path.empty()) return {};
+  Fd log(open(path.c_str(), O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0666));
+  if (!log) {
+    throw Error(
+        fmt::format("Cannot write {}: {}; give --logfile another path.", path, errno_text()));
+  }
+  return log;
+}
+
+}  // namespace
+
+int stats_command(const Arguments& arguments) {
+  std::optional<int64_t> interval_ms;
+  std::optional<int64_t> count;
+  std::string format = "tegrastats";
+  std::string log_path;
+  Flags flags("jetprof stats", "Prints the board's sensors, a line for each sample.");
+  flags.integer("--interval", "MS", 1, 86'400'000, interval_ms, "Between lines (1000)");
+  flags.integer("-n,--count", "N", 1, INT64_MAX, count, "Stop after this many lines");
+  flags.choice("--format", {"tegrastats", "json"}, format,
+               "tegrastats' line, or JSON with all sensors");
+  flags.text("--logfile", "FILE", log_path, "Append to this file instead of printing");
+  SettingFlags setting_flags(flags, {"sysroot", "board-file", "device"});
+  if (!flags.parse(arguments)) return 0;
+  const SensorOptions options = setting_flags.read().sensors;
+
+  TegrastatsWriter writer(options);
+  std::string power_mode = identify_device(options).power_mode;
+  const Fd log = open_log(log_path);
+  const int64_t interval_ns = interval_ms.value_or(1000) * kMillisecondNs;
+  // CPU loads need a sample to start from, which is not printed. The first line follows it soon.
+  Sampler sampler(options, std::min(interval_ns, 100 * kMillisecondNs));
+  std::optional<int64_t> origin_ns;
+  int64_t lines_left = count.value_or(INT64_MAX);
+
+  const auto print = [&](const Sample& sample, const std::vector<SensorInfo>& sensors) {
+    if (!origin_ns) {
+      origin_ns = sample.time_ns;
+      return;
+    }
+    if (lines_left == 0) return;
+    --lines_left;
+    sampler.set_period_ns(interval_ns);
+    if (sensors.empty()) {
+      throw Error(fmt::format("No sensor can be read under {}; `jetprof doctor` says why.",
+                              options.sysroot));
+    }
+    const int64_t at_ns = wall_ns() - (monotonic_ns() - sample.time_ns);
+    const std::string line = format == "json"
+                                 ? json_line(sample, sensors, *origin_ns, at_ns, power_mode)
+                                 : writer.line(sample, sensors, sampler.labels(), at_ns);
+    if (!write_all(log ? log.get() : STDOUT_FILENO, line + "\n")) {
+      throw Error(
+          fmt::format("Cannot write to {}: {}.", log ? log_path : "standard output", errno_text()));
+    }
+  };
+  const auto tell = [&](const Note& note) {
+    const bool is_mode = note.kind == NoteKind::kPowerMode;
+    if (is_mode) power_mode = note.text;
+    fmt::print(stderr, "jetprof: {}{}\n", is_mode ? "The power mode is now " : "",
+               printable(note.text));
+  };
+  while (lines_left > 0) {
+    sampler.wait_for_sample(interval_ns + kSecondNs);
+    sampler.drain(print, tell);
+  }
+  return 0;
+}
+
+}  // namespace jetprof
