@@ -16,3 +16,4 @@ function(jetprof_program name main)
 endfunction()
 
 jetprof_program(jetprof jetprof_main.cpp)
+jetprof_program(jetprof-recv recv_main.cpp)
