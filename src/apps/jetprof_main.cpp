@@ -21,6 +21,7 @@ const std::vector<Command>& commands() {
 
       // Look at the device
       {"stats", stats_command, "The sensors, as tegrastats prints them or as JSON"},
+      {"top", top_command, "Sensors, kernels, ranges and frames, live in the terminal"},
 
       // Read what was collected
       {"report", report_command, "What a capture, or another profiler's file, holds"},
