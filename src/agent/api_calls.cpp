@@ -86,7 +86,8 @@ void ApiCalls::enter(Thread& thread, uint32_t index, uint32_t correlation) {
 void ApiCalls::leave(Thread& thread, uint32_t index) {
   OpenCall& open = thread.call;
   open.id = 0;
-  if (!open.recorded || !session_->settings.record_api_calls ||
+  const Settings& settings = session_->settings;
+  if (!open.recorded || !(index < kIdsPerDomain ? settings.record_driver_calls : settings.record_runtime_calls) ||
       open.subscription != subscription_.load(std::memory_order_relaxed)) {
     return;
   }

@@ -17,7 +17,8 @@ struct Settings {
   bool profiler_calls_gate;
   uint64_t region_range_hash;  // 0 if no range opens the region.
   bool always_flush;
-  bool record_api_calls;
+  bool record_runtime_calls;
+  bool record_driver_calls;
 
   // A daemon may come and go; the collector of `jetprof run`, on an abstract socket, does not.
   bool for_daemon() const { return socket[0] != '@'; }

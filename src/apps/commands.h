@@ -6,7 +6,11 @@
 
 namespace jetprof {
 
-int run_command(const Arguments& arguments);
+struct Caller;
+
+// `caller` is the user behind --sudo, or null.
+int run_command(const Arguments& arguments, const Caller* caller);
+int nvprof_command(const Arguments& arguments, const Caller* caller);
 int daemon_command(const Arguments& arguments);
 int env_command(const Arguments& arguments);
 int ctl_command(const Arguments& arguments);

@@ -92,6 +92,10 @@ void Flags::flag(const std::string& names, bool& value, const std::string& help)
   parser_->app.add_flag(names, value, help);
 }
 
+void Flags::ignored(const std::string& names, const std::string& help) {
+  parser_->app.add_flag(names)->description(help);
+}
+
 void Flags::each(const std::string& names, const std::string& meta,
                  const std::function<void(const std::string&)>& take, const std::string& help) {
   const auto take_all = [take](const CLI::results_t& values) {

@@ -19,6 +19,8 @@ class Flags {
   ~Flags();
 
   void flag(const std::string& names, bool& value, const std::string& help);
+  // Taken, and without effect.
+  void ignored(const std::string& names, const std::string& help);
   void text(const std::string& names, const std::string& meta, std::string& value,
             const std::string& help);
   void choice(const std::string& names, const std::vector<std::string>& choices, std::string& value,

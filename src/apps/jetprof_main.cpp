@@ -3,6 +3,8 @@
 #include <vector>
 
 #include "apps/commands.h"
+#include "apps/elevate.h"
+#include "apps/program.h"
 #include "apps/version.h"
 #include "model/error.h"
 
@@ -18,6 +20,11 @@ struct Command {
 const std::vector<Command>& commands() {
   static const std::vector<Command> all = {
       // Collect
+      {"run", [](const Arguments& rest) { return run_command(rest, nullptr); },
+       "Profile a program and its children"},
+      {"daemon", daemon_command, "Stay on: the sensors, and every program that has env's variables"},
+      {"env", env_command, "Print those variables for a shell, systemd or Docker"},
+      {"ctl", ctl_command, "Start, stop, mark or snapshot a running collector"},
 
       // Look at the device
       {"stats", stats_command, "The sensors, as tegrastats prints them or as JSON"},
@@ -38,7 +45,19 @@ void print_help(std::FILE* out) {
   for (const Command& command : commands()) {
     std::fprintf(out, "  jetprof %-8s %s\n", command.name, command.summary);
   }
-  std::fputs("\n`jetprof COMMAND --help` lists a command's flags.\n", out);
+  std::fputs(
+      "\n`jetprof COMMAND --help` lists a command's flags. With no command, jetprof takes nvprof's\n"
+      "command line: `jetprof --print-gpu-trace ./app`. `jetprof -s --help` lists those flags.\n",
+      out);
+}
+
+bool is_program(const std::string& name) {
+  try {
+    find_program(name);
+    return true;
+  } catch (const Error&) {
+    return false;
+  }
 }
 
 int dispatch(const Arguments& arguments) {
@@ -60,10 +79,15 @@ int dispatch(const Arguments& arguments) {
     if (first == command.name) return command.body({arguments.begin() + 1, arguments.end()});
     names.emplace_back(command.name);
   }
-  if (const auto guess = nearest_word(first, names)) {
+  if (first == kElevatedFlag && arguments.size() > 2) {
+    const Caller caller = meet_caller(arguments[1]);
+    if (arguments[2] == "run") return run_command({arguments.begin() + 3, arguments.end()}, &caller);
+    return nvprof_command({arguments.begin() + 2, arguments.end()}, &caller);
+  }
+  if (const auto guess = nearest_word(first, names); guess && !is_program(first)) {
     throw Error("There is no command '" + first + "'; did you mean `jetprof " + *guess + "`?");
   }
-  throw Error("There is no command '" + first + "'; `jetprof --help` lists them.");
+  return nvprof_command(arguments, nullptr);
 }
 
 }  // namespace

@@ -21,6 +21,7 @@ struct CollectorOptions {
   // Without one: 100 ms while a program runs, else 1 s, which lets an idle GPU power down.
   std::optional<int64_t> sensor_period_ns;
   bool owns_a_program = false;  // Under `run` there is one even while nothing is attached.
+  std::string agent_variables;  // For `jetprof env`: NAME=value, each ended by a NUL.
   int64_t delay_ns = 0;         // Recording starts this long after the run.
 };
 

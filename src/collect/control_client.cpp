@@ -3,7 +3,6 @@
 #include <fmt/format.h>
 #include <sys/stat.h>
 
-#include <array>
 #include <set>
 #include <sstream>
 
@@ -15,7 +14,8 @@
 namespace jetprof {
 namespace {
 
-constexpr const char* kSystemFolder = "/run/jetprof";
+// Not under /run, which is mounted noexec: containers load the agent from this folder.
+constexpr const char* kSystemFolder = "/var/lib/jetprof-attach";
 constexpr time_t kAnswerTimeoutS = 15;
 
 // Empty, with errno set, on failure.
@@ -101,13 +101,7 @@ std::optional<std::string> find_collector(const std::string& chosen) {
 }
 
 std::string ask_collector(const std::string& socket, const std::string& request) {
-  const Fd connection = send_request(socket, request);
-  std::string reply;
-  std::array<char, 4096> bytes;
-  for (ssize_t got = 0; (got = read(connection.get(), bytes.data(), bytes.size())) > 0;) {
-    reply.append(bytes.data(), static_cast<size_t>(got));
-  }
-  return reply;
+  return read_all(send_request(socket, request).get()).value_or("");
 }
 
 Fd open_watch(const std::string& socket) {

@@ -9,7 +9,7 @@
 
 namespace jetprof {
 
-// Where a daemon started by this user listens: /run/jetprof for root, else a folder of the user's.
+// Where a daemon started by this user listens: the system's folder for root, else the user's.
 std::string own_daemon_socket();
 // Where this user's programs should look: the user's own daemon if it runs, else the system's if
 // its folder exists, else the user's own.

@@ -87,6 +87,7 @@ std::string Collector::carry_out(const Request& request) {
     processes_.wait_for_agents();
     return start ? "Recording.\n" : "Stopped. Sensors are still read.\n";
   }
+  if (request.verb == "variables") return options_.agent_variables;
   if (request.verb == "mark") {
     const int64_t time_ns = now_ns();
     aggregator_.add(Note{time_ns, NoteKind::kMark, request.argument});

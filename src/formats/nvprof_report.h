@@ -26,6 +26,9 @@ struct NvprofOptions {
   std::string prefix = "======== ";  // Of message lines; a live run has "==PID== ".
 };
 
+// Message lines that say what is missing or doubtful.
+std::string nvprof_warnings(const Profile& profile, const NvprofOptions& options = {});
+
 // From "Profiling result:" on, with the NVTX section. Warnings come first, as message lines.
 std::string nvprof_summary(const Profile& profile, const NvprofOptions& options = {});
 

@@ -165,7 +165,7 @@ std::string nvtx_section(const Profile& profile, const NvprofOptions& options) {
 
 }  // namespace
 
-std::string nvprof_summary(const Profile& profile, const NvprofOptions& options) {
+std::string nvprof_warnings(const Profile& profile, const NvprofOptions& options) {
   std::string text;
   const auto warn = [&](std::string_view sentence) {
     text += fmt::format("{}Warning: {}\n", options.prefix, printable(sentence));
@@ -175,8 +175,11 @@ std::string nvprof_summary(const Profile& profile, const NvprofOptions& options)
   for (const std::string& sentence : warnings(profile)) warn(sentence);
   if (profile.loss.dropped != 0)
     warn(plural(profile.loss.dropped, "record") + " could not be kept.");
+  return text;
+}
 
-  text += options.prefix + "Profiling result:\n";
+std::string nvprof_summary(const Profile& profile, const NvprofOptions& options) {
+  std::string text = nvprof_warnings(profile, options) + options.prefix + "Profiling result:\n";
   const Section gpu = section_of(kGpu, profile.gpu);
   const Section api = options.gpu_only ? Section{kApi} : section_of(kApi, profile.api);
   if (gpu.lines.empty()) text += "No kernels were profiled.\n";

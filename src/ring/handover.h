@@ -24,7 +24,7 @@ inline constexpr const char* kRegionVariable = "JETPROF_REGION";
 inline constexpr const char* kStartNsVariable = "JETPROF_START_NS";
 // "1": flush each second even on CUDA 10, where that may stall the program's streams.
 inline constexpr const char* kFlushVariable = "JETPROF_FLUSH";
-// "0": the program's API calls are followed for attribution but not recorded.
+// "none", "runtime" or "driver": other API calls are followed for attribution but not recorded.
 inline constexpr const char* kApiTraceVariable = "JETPROF_API_TRACE";
 
 // An agent connects, sends one line and hangs up.

@@ -40,7 +40,10 @@ Child::Child(const std::vector<std::string>& command, const ChildOptions& option
   const std::string paths[] = {streams_ / "in", streams_ / "out", streams_ / "err"};
   write_file(paths[0], options.input);
   const std::string& directory = options.directory.empty() ? directory_.path() : options.directory;
-  const std::vector<std::string> environment = changed_environment(options.env);
+  // A spool left by one test must not reach another's receiver, or the user's home.
+  std::vector<std::string> changes = {"XDG_STATE_HOME=" + streams_.path()};
+  changes.insert(changes.end(), options.env.begin(), options.env.end());
+  const std::vector<std::string> environment = changed_environment(changes);
   const std::vector<char*> argv = c_strings(command);
   const std::vector<char*> envp = c_strings(environment);
   pid_ = fork();

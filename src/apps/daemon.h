@@ -1,0 +1,31 @@
+#pragma once
+
+// A collector that owns no program: the body of `jetprof daemon` and --profile-all-processes.
+
+#include "apps/agent_variables.h"
+#include "apps/collecting.h"
+
+namespace jetprof {
+
+struct DaemonPlan {
+  Settings settings;
+  Variables variables;  // What `jetprof env` is to pass on to programs.
+  OutputOptions output;
+  uint64_t trace_events = 0;
+  std::vector<RecordSink*> sinks;
+  Say say;
+  std::function<void()> report;  // At the end; may be empty.
+};
+
+// Collects until it is sent SIGINT, SIGTERM or SIGHUP.
+void serve_as_daemon(const DaemonPlan& plan);
+
+// Makes the socket's folder if it is not there, and keeps a copy of the agent in it, so that one
+// mount gives a container both. Returns the copy's path. Throws Error.
+std::string prepare_socket_folder(const std::string& socket);
+
+// The setting as an absolute path, or else `usual`. A run's socket, which a program under
+// `jetprof run` has in its environment, does not count.
+std::string daemon_socket(const Settings& settings, const std::string& usual);
+
+}  // namespace jetprof
