@@ -6,7 +6,7 @@ endif()
 include(GoogleTest)
 
 jetprof_folders(
-  support rig model os ring cupti agent platform aggregate collect capture link analysis formats
+  support rig programs model os ring cupti agent platform aggregate collect capture link analysis formats
   terminal web apps)
 if(NOT CMAKE_CROSSCOMPILING)
   jetprof_folders(e2e ship bench fuzz)

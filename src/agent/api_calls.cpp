@@ -87,7 +87,8 @@ void ApiCalls::leave(Thread& thread, uint32_t index) {
   OpenCall& open = thread.call;
   open.id = 0;
   const Settings& settings = session_->settings;
-  if (!open.recorded || !(index < kIdsPerDomain ? settings.record_driver_calls : settings.record_runtime_calls) ||
+  if (!open.recorded ||
+      !(index < kIdsPerDomain ? settings.record_driver_calls : settings.record_runtime_calls) ||
       open.subscription != subscription_.load(std::memory_order_relaxed)) {
     return;
   }

@@ -42,12 +42,15 @@ AgentFlags::AgentFlags(Flags& flags) {
 Variables AgentFlags::variables(const Settings& settings) const {
   Variables variables;
   if (settings.collect) {
-    variables[ring::kCollectVariable] = kCollectLevelNames[static_cast<size_t>(*settings.collect) - 1];
+    variables[ring::kCollectVariable] =
+        kCollectLevelNames[static_cast<size_t>(*settings.collect) - 1];
   }
   if (!settings.cupti.empty()) {
     // The program may change its folder before CUDA starts. A bare name is the loader's to find.
-    const bool is_path = settings.cupti.find('/') != std::string::npos || fs::exists(settings.cupti);
-    variables[ring::kCuptiVariable] = is_path ? fs::absolute(settings.cupti).string() : settings.cupti;
+    const bool is_path =
+        settings.cupti.find('/') != std::string::npos || fs::exists(settings.cupti);
+    variables[ring::kCuptiVariable] =
+        is_path ? fs::absolute(settings.cupti).string() : settings.cupti;
   }
   if (!region_.empty()) {
     variables[ring::kRegionVariable] = "range=" + region_;

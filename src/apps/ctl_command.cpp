@@ -27,7 +27,8 @@ std::string request_from(const Arguments& words) {
   }
   std::string request = fmt::format("{}", fmt::join(words, " "));
   if (request.size() > kMaxTextBytes || request.find('\n') != std::string::npos) {
-    throw Error(fmt::format("The text is too long; keep it to one line of {} bytes.", kMaxTextBytes));
+    throw Error(
+        fmt::format("The text is too long; keep it to one line of {} bytes.", kMaxTextBytes));
   }
   return request;
 }

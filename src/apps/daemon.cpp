@@ -23,10 +23,12 @@ constexpr const char* kUsualGroup = "jetprof";
 
 std::optional<gid_t> permitted_group(const std::string& name) {
   if (name.empty() && geteuid() != 0) return std::nullopt;
-  if (const group* found = getgrnam(name.empty() ? kUsualGroup : name.c_str())) return found->gr_gid;
+  if (const group* found = getgrnam(name.empty() ? kUsualGroup : name.c_str()))
+    return found->gr_gid;
   if (name.empty()) return std::nullopt;
   if (const std::optional<int64_t> number = whole_number(name); number >= 0) return *number;
-  throw Error(fmt::format("There is no group '{}'; make it with groupadd, or give its number.", name));
+  throw Error(
+      fmt::format("There is no group '{}'; make it with groupadd, or give its number.", name));
 }
 
 }  // namespace
@@ -60,8 +62,10 @@ std::string prepare_socket_folder(const std::string& socket) {
       fsync(file.get()) != 0 || rename(fresh.c_str(), copy.c_str()) != 0) {
     const std::string cause = errno_text();
     if (file) unlink(fresh.c_str());
-    throw Error(fmt::format("Cannot write {}: {}; run as the folder's owner, or choose another "
-                            "place with --socket.", copy, cause));
+    throw Error(
+        fmt::format("Cannot write {}: {}; run as the folder's owner, or choose another "
+                    "place with --socket.",
+                    copy, cause));
   }
   return copy;
 }
@@ -76,7 +80,8 @@ void serve_as_daemon(const DaemonPlan& plan) {
 
   CollectorOptions options = collector_options(plan.settings, "daemon", sampler);
   options.aggregator.trace_events = plan.trace_events;
-  for (const auto& [name, value] : plan.variables) options.agent_variables += name + "=" + value + '\0';
+  for (const auto& [name, value] : plan.variables)
+    options.agent_variables += name + "=" + value + '\0';
   Outputs outputs(plan.output, plan.sinks, plan.say);
   Collector collector(options, socket, sampler, outputs);
   const std::string choice =

@@ -11,8 +11,9 @@ int daemon_command(const Arguments& arguments) {
               "Always on: the sensors, and every program started with `jetprof env`'s variables.");
   flags.text("-o,--output", "FILE", capture, "One capture, instead of a folder of them");
   AgentFlags agent_flags(flags);
-  SettingFlags settings_flags(flags, collecting_settings({"out", "rotate-size", "rotate-time",
-                                                          "retention", "retention-size", "socket", "group"}));
+  SettingFlags settings_flags(flags,
+                              collecting_settings({"out", "rotate-size", "rotate-time", "retention",
+                                                   "retention-size", "socket", "group"}));
   if (!flags.parse(arguments)) return 0;
 
   DaemonPlan plan{.settings = settings_flags.read(), .say = say_on_stderr};
@@ -24,7 +25,8 @@ int daemon_command(const Arguments& arguments) {
   if (!output.send.empty() && output.spool_dir.empty()) output.spool_dir = state + "/spool";
   output.capture_path = capture;
   if (capture.empty()) {
-    output.capture_dir = settings.out.empty() && output.send.empty() ? state + "/captures" : settings.out;
+    output.capture_dir =
+        settings.out.empty() && output.send.empty() ? state + "/captures" : settings.out;
   }
   output.limits.rotate_bytes = settings.rotate_bytes.value_or(output.limits.rotate_bytes);
   output.limits.rotate_ns = settings.rotate_ns.value_or(output.limits.rotate_ns);

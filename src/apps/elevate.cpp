@@ -41,21 +41,24 @@ std::string_view bytes_of(const T* values, size_t count) {
 
 void greet(const Fd& connection) {
   std::string environment;
-  for (char** entry = environ; *entry != nullptr; ++entry) environment.append(*entry).push_back('\0');
+  for (char** entry = environ; *entry != nullptr; ++entry)
+    environment.append(*entry).push_back('\0');
   std::vector<gid_t> groups(static_cast<size_t>(getgroups(0, nullptr)));
   groups.resize(std::max(getgroups(static_cast<int>(groups.size()), groups.data()), 0));
   const mode_t mask = umask(0);
   umask(mask);
   const Greeting greeting{mask, static_cast<uint32_t>(groups.size()),
                           static_cast<uint32_t>(environment.size())};
-  for (const std::string_view part : {bytes_of(&greeting, 1), bytes_of(groups.data(), groups.size()),
-                                      std::string_view(environment)}) {
+  for (const std::string_view part :
+       {bytes_of(&greeting, 1), bytes_of(groups.data(), groups.size()),
+        std::string_view(environment)}) {
     write_all(connection.get(), part);
   }
 }
 
 void receive(const Fd& connection, void* into, size_t bytes) {
-  if (bytes != 0 && recv(connection.get(), into, bytes, MSG_WAITALL) != static_cast<ssize_t>(bytes)) {
+  if (bytes != 0 &&
+      recv(connection.get(), into, bytes, MSG_WAITALL) != static_cast<ssize_t>(bytes)) {
     throw Error("The jetprof that called sudo has gone; run the command again.");
   }
 }

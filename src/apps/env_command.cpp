@@ -57,20 +57,26 @@ std::string for_systemd(const Variables& variables, const std::string& socket) {
   for (const auto& [name, value] : variables) {
     text += "Environment=\"" + name + "=";
     for (const char c : value) {
-      text += c == '%' ? "%%" : c == '\n' ? "\\n" : (c == '"' || c == '\\' ? "\\" : "") + std::string(1, c);
+      text += c == '%'    ? "%%"
+              : c == '\n' ? "\\n"
+                          : (c == '"' || c == '\\' ? "\\" : "") + std::string(1, c);
     }
     text += "\"\n";
   }
-  if (const auto group = socket_group(socket)) text += fmt::format("SupplementaryGroups={}\n", *group);
+  if (const auto group = socket_group(socket))
+    text += fmt::format("SupplementaryGroups={}\n", *group);
   return text;
 }
 
 std::string for_docker(Variables variables, const std::string& socket) {
   const fs::path folder = fs::path(socket).parent_path();
   if (!fs::exists(folder / kAgentFileName)) prepare_socket_folder(socket);
-  if (struct statvfs mount {}; statvfs(folder.c_str(), &mount) == 0 && (mount.f_flag & ST_NOEXEC) != 0) {
-    throw Error(fmt::format("{} is on a noexec mount, so a container could not load the agent from "
-                            "it; give the daemon a --socket elsewhere.", folder.string()));
+  if (struct statvfs mount{};
+      statvfs(folder.c_str(), &mount) == 0 && (mount.f_flag & ST_NOEXEC) != 0) {
+    throw Error(
+        fmt::format("{} is on a noexec mount, so a container could not load the agent from "
+                    "it; give the daemon a --socket elsewhere.",
+                    folder.string()));
   }
   const fs::path inside = kContainerFolder;
   add_hooks(variables, inside / kAgentFileName, inside / fs::path(socket).filename());

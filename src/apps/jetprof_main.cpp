@@ -22,7 +22,8 @@ const std::vector<Command>& commands() {
       // Collect
       {"run", [](const Arguments& rest) { return run_command(rest, nullptr); },
        "Profile a program and its children"},
-      {"daemon", daemon_command, "Stay on: the sensors, and every program that has env's variables"},
+      {"daemon", daemon_command,
+       "Stay on: the sensors, and every program that has env's variables"},
       {"env", env_command, "Print those variables for a shell, systemd or Docker"},
       {"ctl", ctl_command, "Start, stop, mark or snapshot a running collector"},
 
@@ -46,7 +47,8 @@ void print_help(std::FILE* out) {
     std::fprintf(out, "  jetprof %-8s %s\n", command.name, command.summary);
   }
   std::fputs(
-      "\n`jetprof COMMAND --help` lists a command's flags. With no command, jetprof takes nvprof's\n"
+      "\n`jetprof COMMAND --help` lists a command's flags. With no command, jetprof takes "
+      "nvprof's\n"
       "command line: `jetprof --print-gpu-trace ./app`. `jetprof -s --help` lists those flags.\n",
       out);
 }
@@ -81,7 +83,8 @@ int dispatch(const Arguments& arguments) {
   }
   if (first == kElevatedFlag && arguments.size() > 2) {
     const Caller caller = meet_caller(arguments[1]);
-    if (arguments[2] == "run") return run_command({arguments.begin() + 3, arguments.end()}, &caller);
+    if (arguments[2] == "run")
+      return run_command({arguments.begin() + 3, arguments.end()}, &caller);
     return nvprof_command({arguments.begin() + 2, arguments.end()}, &caller);
   }
   if (const auto guess = nearest_word(first, names); guess && !is_program(first)) {

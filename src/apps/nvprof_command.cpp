@@ -36,9 +36,10 @@ void add_flags(Flags& flags, NvprofFlags& to) {
   flags.flag("--print-gpu-trace", wishes.gpu_trace, "Each kernel, copy and memset");
   flags.flag("--csv", wishes.options.csv, "Comma-separated values");
   flags.flag("--quiet", wishes.quiet, "Print nothing");
-  flags.each("-u,--normalized-time-unit", "s|ms|us|ns|col|auto",
-             [&](const std::string& text) { wishes.options.units = parse_nvprof_units(text); },
-             "The unit of times");
+  flags.each(
+      "-u,--normalized-time-unit", "s|ms|us|ns|col|auto",
+      [&](const std::string& text) { wishes.options.units = parse_nvprof_units(text); },
+      "The unit of times");
   flags.text("--log-file", "FILE", wishes.log_file, "Instead of stderr; takes %p, %h and %q{NAME}");
   flags.text("-o,--export-profile", "FILE", to.output, "A jetprof capture, with every event");
   flags.flag("-f,--force-overwrite", to.force, "Let -o replace a file");
@@ -72,7 +73,8 @@ std::string counter_tool(const Settings& settings) {
   if (is("Orin") || is("Thor") || is("Xavier")) {
     return fmt::format("on this {} use Nsight Compute: `sudo ncu --set full PROGRAM`", board);
   }
-  if (is("TX1") || is("TX2") || is("Nano")) return fmt::format("on this {} use `sudo nvprof`", board);
+  if (is("TX1") || is("TX2") || is("Nano"))
+    return fmt::format("on this {} use `sudo nvprof`", board);
   return "use Nsight Compute (ncu) on Xavier and later, or nvprof on Nano, TX1 and TX2";
 }
 
@@ -102,8 +104,10 @@ class NvprofView : public RunView {
     }
     log_.open(program);
     if (path.ends_with(".nvvp") || path.ends_with(".nvprof") || path.ends_with(".prof")) {
-      say(fmt::format("Warning: {} will be in jetprof's format, which nvvp and nvprof cannot open. "
-                      "Read it with `jetprof report`, or `jetprof export --format perfetto`.", path));
+      say(
+          fmt::format("Warning: {} will be in jetprof's format, which nvvp and nvprof cannot open. "
+                      "Read it with `jetprof report`, or `jetprof export --format perfetto`.",
+                      path));
     }
     return path;
   }
@@ -159,8 +163,9 @@ int nvprof_command(const Arguments& arguments, const Caller* caller) {
   NvprofWishes& wishes = given.wishes;
   wishes.summary = wishes.summary || wishes.options.gpu_only || given.api_summary ||
                    (!wishes.gpu_trace && given.output.empty());
-  RunPlan plan = run_flags.plan(wishes.gpu_trace || !given.output.empty(),
-                                given.api_trace == "none" ? CollectLevel::kGpu : CollectLevel::kApi);
+  RunPlan plan =
+      run_flags.plan(wishes.gpu_trace || !given.output.empty(),
+                     given.api_trace == "none" ? CollectLevel::kGpu : CollectLevel::kApi);
   refuse_what_cannot_be_done(given, plan.settings);
   const int subjects = !plan.command.empty() + !given.input.empty() + given.all_processes;
   if (subjects != 1) {

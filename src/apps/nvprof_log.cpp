@@ -34,7 +34,8 @@ std::string expand_placeholders(const std::string& pattern, pid_t pid) {
       text += value;
       at += end - 1;
     } else {
-      throw Error(fmt::format("'{}' has an unknown placeholder; use %p, %h, %q{{NAME}} or %%.", pattern));
+      throw Error(
+          fmt::format("'{}' has an unknown placeholder; use %p, %h, %q{{NAME}} or %%.", pattern));
     }
   }
   return text;

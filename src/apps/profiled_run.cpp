@@ -20,8 +20,8 @@ namespace fs = std::filesystem;
 constexpr int64_t kStopPatienceNs = 2 * kSecondNs;
 
 std::string name_a_capture(const std::string& program, const std::string& run_id) {
-  const std::string name =
-      fmt::format("jetprof-{}-{}.jprof", safe_file_name(fs::path(program).filename().string()), run_id);
+  const std::string name = fmt::format(
+      "jetprof-{}-{}.jprof", safe_file_name(fs::path(program).filename().string()), run_id);
   // Trying is the only test that follows the file system user under --sudo.
   if (Fd(open(name.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666))) return name;
   std::error_code ignored;
@@ -177,10 +177,12 @@ void collect_and_report(const RunPlan& plan, RunView& view, Program& program, Si
 
 }  // namespace
 
-RunFlags::RunFlags(Flags& flags, const std::vector<std::string>& more_settings) : agent_(flags), settings_(flags, collecting_settings(more_settings)) {
+RunFlags::RunFlags(Flags& flags, const std::vector<std::string>& more_settings)
+    : agent_(flags), settings_(flags, collecting_settings(more_settings)) {
   flags.flag("--sudo", sudo_, "Run as root, keeping your environment and your files yours");
   flags.duration("--delay", delay_ns_, "Start recording this long after the program");
-  flags.duration("--duration", duration_ns_, "Report after recording this long; the program runs on");
+  flags.duration("--duration", duration_ns_,
+                 "Report after recording this long; the program runs on");
   flags.integer("--trace-limit", "EVENTS", 1, INT64_MAX, trace_events_,
                 "The most events that a trace keeps (10 million)");
   flags.program(command_);

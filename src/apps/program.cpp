@@ -48,8 +48,9 @@ std::string find_program(const std::string& name) {
   if (name.find('/') != std::string::npos) {
     const int error = obstacle(name);
     if (error == 0) return name;
-    throw Error(fmt::format("Cannot run '{}': {}; {}.", name, errno_text(error),
-                            error == EACCES ? "make it executable with chmod +x" : "check its path"));
+    throw Error(
+        fmt::format("Cannot run '{}': {}; {}.", name, errno_text(error),
+                    error == EACCES ? "make it executable with chmod +x" : "check its path"));
   }
   const char* path = std::getenv("PATH");
   std::istringstream folders(path != nullptr ? path : "/usr/local/bin:/usr/bin:/bin");

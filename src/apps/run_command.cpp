@@ -15,7 +15,10 @@ class TextView : public RunView {
   std::string open(pid_t) override { return capture; }
   void say(const std::string& sentence) override { say_on_stderr(sentence); }
   void report(const Profile& profile) override {
-    if (!quiet) write_all(STDERR_FILENO, "\n" + text_report(profile, {.color = isatty(STDERR_FILENO) != 0 && std::getenv("NO_COLOR") == nullptr}));
+    if (!quiet)
+      write_all(STDERR_FILENO,
+                "\n" + text_report(profile, {.color = isatty(STDERR_FILENO) != 0 &&
+                                                      std::getenv("NO_COLOR") == nullptr}));
   }
 
   std::string capture;
@@ -28,7 +31,8 @@ int run_command(const Arguments& arguments, const Caller* caller) {
   TextView view;
   bool trace = false;
   Flags flags("jetprof run", "Profiles a program and its children, and reports when it ends.");
-  flags.text("-o,--output", "FILE", view.capture, "The capture; without this or --send, one is named");
+  flags.text("-o,--output", "FILE", view.capture,
+             "The capture; without this or --send, one is named");
   flags.flag("--trace", trace, "Also keep every event, for a timeline");
   flags.flag("-q,--quiet", view.quiet, "Print no report");
   RunFlags run_flags(flags);

@@ -1,0 +1,1 @@
+jetprof_test(collect jetprof_collect)

@@ -1,0 +1,1 @@
+jetprof_test(ring jetprof_ring)
