@@ -6,6 +6,7 @@ if(NOT CMAKE_BUILD_TYPE)
 endif()
 option(JETPROF_TESTS "Build the tests, the rig and the benchmarks" OFF)
 option(JETPROF_WERROR "Treat warnings as errors" OFF)
+option(JETPROF_UNITY "Compile sources in groups: quicker from scratch, slower after an edit" OFF)
 set(JETPROF_SANITIZE "" CACHE STRING "Value for -fsanitize=, such as address,undefined or thread")
 
 include(cmake/Targets.cmake)
@@ -17,7 +18,13 @@ jetprof_folders(
   src/model src/os src/ring src/cupti src/agent platform src/aggregate src/collect src/capture
   src/link src/analysis src/formats src/terminal src/web src/apps)
 
+add_custom_target(product)
+add_dependencies(product jetprof jetprof-agent)
+
 if(JETPROF_TESTS)
   enable_testing()
   add_subdirectory(tests)
+endif()
+if(JETPROF_UNITY)
+  include(cmake/Unity.cmake)
 endif()

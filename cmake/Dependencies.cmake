@@ -1,5 +1,5 @@
 # Third-party libraries, each behind one target. A cross build takes the header-only ones from the
-# build machine and compiles tinyxml2 itself, so it needs nothing but glibc in its sysroot.
+# build machine and compiles the others itself, so it needs nothing but glibc in its sysroot.
 
 include(${CMAKE_CURRENT_LIST_DIR}/DepsFolder.cmake)
 include(${CMAKE_CURRENT_LIST_DIR}/CudaHeaders.cmake)
@@ -36,20 +36,22 @@ jetprof_header_library(protozero protozero/pbf_reader.hpp libprotozero-dev)
 jetprof_header_library(cli11 CLI/CLI.hpp libcli11-dev)
 jetprof_header_library(json nlohmann/json.hpp nlohmann-json3-dev)
 
-if(CMAKE_CROSSCOMPILING)
-  jetprof_header_library(fmt fmt/format.h libfmt-dev)
-  target_compile_definitions(dep::fmt INTERFACE FMT_HEADER_ONLY)
-
-  find_path(JETPROF_TINYXML2_SOURCE_DIR tinyxml2.cpp PATHS ${JETPROF_DEPS}/tinyxml2
-            NO_CMAKE_FIND_ROOT_PATH)
-  if(NOT JETPROF_TINYXML2_SOURCE_DIR)
-    message(FATAL_ERROR "tinyxml2's source was not found. Run `scripts/deps cross`, or name its "
-                        "folder with -DJETPROF_TINYXML2_SOURCE_DIR=DIR.")
+function(jetprof_source_library name source include)
+  find_path(JETPROF_${name}_SOURCE_DIR ${source} PATHS ${JETPROF_DEPS}/${name}
+            NO_DEFAULT_PATH NO_CMAKE_FIND_ROOT_PATH)
+  if(NOT JETPROF_${name}_SOURCE_DIR)
+    message(FATAL_ERROR "The source of ${name} was not found. Run `scripts/deps cross`, or name "
+                        "its folder with -DJETPROF_${name}_SOURCE_DIR=DIR.")
   endif()
-  add_library(tinyxml2 STATIC ${JETPROF_TINYXML2_SOURCE_DIR}/tinyxml2.cpp)
-  target_include_directories(tinyxml2 SYSTEM PUBLIC ${JETPROF_TINYXML2_SOURCE_DIR})
-  target_compile_options(tinyxml2 PRIVATE -w)
-  add_library(dep::tinyxml2 ALIAS tinyxml2)
+  add_library(${name} STATIC ${JETPROF_${name}_SOURCE_DIR}/${source})
+  target_include_directories(${name} SYSTEM PUBLIC ${JETPROF_${name}_SOURCE_DIR}/${include})
+  target_compile_options(${name} PRIVATE -w)
+  add_library(dep::${name} ALIAS ${name})
+endfunction()
+
+if(CMAKE_CROSSCOMPILING)
+  jetprof_source_library(fmt src/format.cc include)
+  jetprof_source_library(tinyxml2 tinyxml2.cpp .)
 else()
   find_package(fmt QUIET)
   jetprof_require(${fmt_FOUND} fmt libfmt-dev)

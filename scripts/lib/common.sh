@@ -33,6 +33,16 @@ configure() {
   cmake -S "$root" -B "$folder" --log-level=WARNING "${flags[@]}" "$@" >/dev/null
 }
 
+# build_grouped DIR TARGET...: builds a configured folder with its sources in groups, or one by
+# one if two files of a group turn out to clash.
+build_grouped() {
+  configure "$1" -DJETPROF_UNITY=ON
+  cmake --build "$1" --target "${@:2}" && return
+  say "the grouped build failed; trying each file alone"
+  configure "$1" -DJETPROF_UNITY=OFF
+  cmake --build "$1" --target "${@:2}"
+}
+
 # Lets two clones share ccache's results.
 export CCACHE_BASEDIR=$root CCACHE_NOHASHDIR=1
 

@@ -6,15 +6,20 @@ A clean result is remembered under a hash of the tool, its settings, the compile
 of the project's files that the source includes.
 """
 
+import collections
 import functools
 import hashlib
 import json
 import os
 import re
+import shlex
 import subprocess
 import sys
+import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+
+import unity
 
 ROOT = Path.cwd()
 INCLUDE = re.compile(rb'^#include "([^"]+)"', re.MULTILINE)
@@ -36,33 +41,55 @@ def inputs(source: Path) -> set[Path]:
     return found
 
 
+def flags_of(command: str) -> tuple[str, ...]:
+    """The compiler's warnings are left out: they are GCC's to give."""
+    words = shlex.split(command)
+    return (*words[1 : words.index("-o")], "-w")
+
+
+def tidy(sources: list[Path], flags: tuple[str, ...]) -> subprocess.CompletedProcess[str]:
+    with tempfile.NamedTemporaryFile("w", suffix=".cpp") as group:
+        group.writelines(f'#include "{source}"\n' for source in sources)
+        group.flush()
+        command = ["clang-tidy", "--quiet", "--config-file=.clang-tidy", group.name, "--", *flags]
+        return subprocess.run(command, capture_output=True, text=True)
+
+
 def main(build: Path, cache: Path, files: set[Path]) -> int:
     database = json.loads((build / "compile_commands.json").read_text())
-    commands = {Path(entry["file"]).resolve(): entry["command"] for entry in database}
+    compiled = {Path(entry["file"]).resolve(): flags_of(entry["command"]) for entry in database}
+    flags = {source: words for source, words in compiled.items() if build not in source.parents}
+    # Fuzz targets and probes are not part of the ordinary build.
+    plain = ("-std=c++20", "-w", f"-I{ROOT}", f"-I{ROOT}/src", f"-I{ROOT}/tests")
+    flags |= {file: plain for file in files if file.suffix == ".cpp" and file not in flags}
     tool = subprocess.check_output(["clang-tidy", "--version"]) + Path(".clang-tidy").read_bytes()
-    ours = {path for path in commands if build not in path.parents}
-    sources = ours | {path for path in files if path.suffix == ".cpp"}
     cache.mkdir(parents=True, exist_ok=True)
 
-    def is_clean(source: Path) -> bool:
-        key = hashlib.sha256(tool + commands.get(source, "").replace(str(ROOT), "").encode())
+    @functools.cache
+    def stamp(source: Path) -> Path:
+        key = hashlib.sha256(tool + " ".join(flags[source]).replace(str(ROOT), "").encode())
         for path in sorted(inputs(source)):
             key.update(path.read_bytes())
-        stamp = cache / key.hexdigest()
-        if stamp.exists():
-            return True
-        # The compiler's own warnings are GCC's to give.
-        command = ["clang-tidy", "--quiet", "--extra-arg=-w", "-p", str(build), str(source)]
-        result = subprocess.run(command, capture_output=True, text=True)
-        if result.returncode == 0:
-            stamp.touch()
-        else:
-            print(result.stdout or result.stderr, flush=True)
-        return result.returncode == 0
+        return cache / key.hexdigest()
 
-    chosen = sorted(source for source in sources if inputs(source) & files)
+    def is_clean(sources: list[Path]) -> bool:
+        result = tidy(sources, flags[sources[0]])
+        if len(sources) > 1 and "clang-diagnostic-error" in result.stdout:
+            return all([is_clean([source]) for source in sources])
+        if result.returncode != 0:
+            print(result.stdout or result.stderr, flush=True)
+            return False
+        for source in sources:
+            stamp(source).touch()
+        return True
+
+    alike = collections.defaultdict(list)
+    for source in sorted(flags):
+        if inputs(source) & files and not stamp(source).exists():
+            alike[source.parent, flags[source]].append(source)
+    groups = [group for sources in alike.values() for group in unity.groups(sources)]
     with ThreadPoolExecutor(int(os.environ.get("JETPROF_JOBS", "1"))) as pool:
-        return 0 if all(list(pool.map(is_clean, chosen))) else 1
+        return 0 if all(list(pool.map(is_clean, groups))) else 1
 
 
 if __name__ == "__main__":

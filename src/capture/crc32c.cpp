@@ -4,6 +4,7 @@
 #include <cstring>
 
 #if defined(__aarch64__)
+#include <asm/hwcap.h>
 #include <sys/auxv.h>
 #endif
 
