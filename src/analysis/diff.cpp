@@ -308,6 +308,11 @@ std::string_view to_string(DiffBasis basis) {
   return kNames[static_cast<size_t>(basis)];
 }
 
+std::string_view to_string(Gate::Result result) {
+  static constexpr std::array<std::string_view, 3> kNames = {"passed", "failed", "undecided"};
+  return kNames[static_cast<size_t>(result)];
+}
+
 Diff diff_profiles(const Profile& a, const Profile& b, const DiffOptions& options) {
   return Comparison(a, b, options).take();
 }

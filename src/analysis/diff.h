@@ -85,6 +85,8 @@ struct Gate {
   std::string explanation;
 };
 
+std::string_view to_string(Gate::Result result);  // "passed", "failed", "undecided"
+
 // Fails if GPU time or frame time rose by more than the limit and more than the noise. Undecided if
 // neither can be compared.
 Gate check_gate(const Diff& diff, double limit_percent);

@@ -24,7 +24,7 @@ struct Rule {
 };
 
 // In the order of FindingKind.
-constexpr std::array<Rule, 10> kRules = {{
+constexpr std::array<Rule, kFindingKinds> kRules = {{
     {"thermal_throttle", "Thermal throttling", check_thermal_throttle,
      "Improve the cooling (fan profile, heat sink contact, airflow), or choose a lower power mode "
      "with nvpmodel, which is slower but steady."},

@@ -24,6 +24,8 @@ enum class FindingKind : uint8_t {
   kUnexplainedSlowdown,
 };
 
+inline constexpr size_t kFindingKinds = 10;
+
 std::string_view to_string(FindingKind kind);  // "thermal_throttle"
 std::string_view title_of(FindingKind kind);   // "Thermal throttling"
 std::string_view advice_for(FindingKind kind);

@@ -18,6 +18,8 @@ namespace jetprof {
 // RunInfo::source of nvprof's printed summary, which has sums but no times.
 inline constexpr std::string_view kNvprofTableSource = "nvprof-summary";
 
+inline bool is_live(const RunInfo& run) { return run.source == "run" || run.source == "daemon"; }
+
 // Calls with their distribution.
 struct Timing {
   Totals totals;
@@ -83,6 +85,7 @@ struct RunProfile {
   std::optional<RunEnd> end;  // Absent while it runs, and after an unclean end.
   // Unix time at span.from_ns, by the clock as it was last set.
   std::optional<int64_t> start_wall_ns;
+  int64_t offset_ns = 0;                        // What to add to the times in its records.
   std::map<std::string, double> last_readings;  // Of each sensor, if the run has no end.
 };
 

@@ -23,8 +23,7 @@ int64_t bounded(int64_t time_ns) { return std::clamp<int64_t>(time_ns, 0, kForev
 
 TimeSpan RunLog::Run::span() const {
   // A later part of a rotated capture, read alone, starts where its windows do.
-  const bool live = info.source == "run" || info.source == "daemon";
-  const bool late_part = live && first_ns > 10 * kSecondNs && first_ns != kForeverNs;
+  const bool late_part = is_live(info) && first_ns > 10 * kSecondNs && first_ns != kForeverNs;
   return {bounded(offset_ns + (late_part ? first_ns : 0)), bounded(offset_ns + last_ns)};
 }
 
@@ -140,6 +139,7 @@ void RunLog::fill(Profile& profile) const {
   profile.run = runs_.front().info;
   for (const Run& run : runs_) {
     RunProfile& out = profile.runs.emplace_back(RunProfile{run.info, run.span(), run.end});
+    out.offset_ns = run.offset_ns;
     out.last_readings = run.last_readings;
     const int64_t since_start_ns = out.span.from_ns - run.offset_ns;
     int64_t wall_ns = 0;

@@ -33,6 +33,7 @@ const std::vector<Command>& commands() {
 
       // Read what was collected
       {"report", report_command, "What a capture, or another profiler's file, holds"},
+      {"diff", diff_command, "What changed from one run to another"},
 
       // Convert
       {"import", import_command, "Turn a file from nvprof, nsys or tegrastats into a capture"},

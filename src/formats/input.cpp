@@ -9,8 +9,10 @@
 #include "formats/database.h"
 #include "formats/importer.h"
 #include "formats/input_file.h"
+#include "formats/nvprof_table.h"
 #include "formats/tegrastats_log.h"
 #include "model/error.h"
+#include "os/file.h"
 
 namespace jetprof {
 namespace {
@@ -54,6 +56,10 @@ void read_input(const std::string& path, const InputOptions& options, RecordSink
   } else if (is_tegrastats_log(file.head())) {
     std::ifstream log(file.path(), std::ios::binary);
     import_tegrastats_log(log, file.label(), options, sink);
+  } else if (is_nvprof_table(file.head())) {
+    const auto bytes = read_file(file.path(), kMaxNvprofTableBytes + 1);
+    if (!bytes) throw Error("Cannot read " + file.label() + ": " + errno_text() + ".");
+    import_nvprof_table(*bytes, file.label(), sink);
   } else {
     refuse(file);
   }

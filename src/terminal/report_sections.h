@@ -13,6 +13,12 @@ namespace jetprof {
 // "orin-1 · Jetson Orin Nano · L4T 36.4 · mode 15W"
 std::string device_line(const DeviceInfo& device);
 
+void add_runs(Page& page, const Profile& profile, const TextOptions& options);
+void add_findings(Page& page, const Profile& profile);
+void add_frames(Page& page, const Profile& profile);
+void add_warm_up(Page& page, const Profile& profile);
+void add_gpu_use(Page& page, const Profile& profile, const TextOptions& options);
+
 void add_gpu_table(Page& page, const Profile& profile, const TextOptions& options);
 void add_api_table(Page& page, const Profile& profile, const TextOptions& options);
 void add_range_tree(Page& page, const Profile& profile, const TextOptions& options);

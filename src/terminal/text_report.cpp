@@ -1,8 +1,11 @@
 #include "terminal/text_report.h"
 
 #include <fmt/format.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
 
 #include <algorithm>
+#include <cstdlib>
 
 #include "analysis/notices.h"
 #include "analysis/quantities.h"
@@ -33,7 +36,7 @@ std::string span_line(const Profile& profile) {
 
 void add_header(Page& page, const Profile& profile) {
   const RunInfo& run = profile.run;
-  const bool imported = !run.source.empty() && run.source != "run" && run.source != "daemon";
+  const bool imported = !run.source.empty() && !is_live(run);
   page.heading(
       "jetprof",
       joined({run.command.substr(0, 400), imported ? "imported from " + run.source : ""}, " · "));
@@ -110,10 +113,29 @@ std::string device_line(const DeviceInfo& device) {
                 " · ");
 }
 
+TextOptions text_options_for(int fd) {
+  TextOptions options;
+  if (isatty(fd) == 0) return options;
+  const auto variable = [](const char* name) -> std::string_view {
+    const char* value = std::getenv(name);
+    return value == nullptr ? "" : value;
+  };
+  options.color = variable("NO_COLOR").empty() && variable("TERM") != "dumb";
+  if (winsize size{}; ioctl(fd, TIOCGWINSZ, &size) == 0 && size.ws_col != 0) {
+    options.columns = std::clamp<size_t>(size.ws_col, 80, 160);
+  }
+  return options;
+}
+
 std::string text_report(const Profile& profile, const TextOptions& options) {
   Page page(options.columns, options.color);
   add_header(page, profile);
+  add_runs(page, profile, options);
+  add_findings(page, profile);
+  add_frames(page, profile);
+  add_warm_up(page, profile);
   add_gpu_table(page, profile, options);
+  add_gpu_use(page, profile, options);
   if (options.by_stream) add_stream_table(page, profile);
   add_range_tree(page, profile, options);
   add_api_table(page, profile, options);

@@ -1,0 +1,184 @@
+#include "formats/profile_loader.h"
+
+#include <sys/stat.h>
+
+#include <algorithm>
+#include <filesystem>
+#include <set>
+
+#include "analysis/energy.h"
+#include "analysis/quantities.h"
+#include "capture/capture_file.h"
+#include "model/error.h"
+#include "model/text.h"
+#include "model/units.h"
+#include "os/file.h"
+
+namespace jetprof {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr size_t kHeadBytes = 65536;
+constexpr int64_t kMinuteNs = 60 * kSecondNs;
+// Less than this is read second by second in well under a second.
+constexpr uint64_t kRollUpFromBytes = 32'000'000;
+constexpr int64_t kFineOpeningNs = 30 * kMinuteNs;
+constexpr int64_t kLongestFineSpanNs = 120 * kMinuteNs;
+// A board without a battery boots in 1970 or 2000, until NTP arrives.
+constexpr int64_t kEarliestTrueWallNs = 1'400'000'000 * kSecondNs;
+
+std::vector<std::string> captures_under(const std::string& folder) {
+  std::vector<std::string> found;
+  std::error_code error;
+  for (fs::recursive_directory_iterator entry(folder, error), end; !error && entry != end;
+       entry.increment(error)) {
+    // A receiver that has just made a file has not yet written to it.
+    std::error_code ignored;
+    if (entry->path().extension() == ".jprof" && entry->is_regular_file(ignored) &&
+        entry->file_size(ignored) != 0) {
+      found.push_back(entry->path().string());
+    }
+  }
+  if (error) throw Error("Cannot list " + printable(folder) + ": " + error.message() + ".");
+  if (found.empty()) {
+    throw Error(printable(folder) +
+                " holds no .jprof capture; name other kinds of file one by one.");
+  }
+  std::ranges::sort(found);
+  return found;
+}
+
+std::vector<InputRun> runs_in(const std::vector<std::string>& captures) {
+  std::vector<std::pair<int64_t, InputRun>> runs;
+  for (RunFiles& files : group_by_run(captures)) {
+    InputRun source{std::move(files.paths), true, files.run.device.name};
+    int64_t written_ns = 0;
+    for (const std::string& path : source.paths) {
+      struct stat status {};
+      if (stat(path.c_str(), &status) != 0) continue;
+      source.bytes += static_cast<uint64_t>(status.st_size);
+      if (written_ns == 0) written_ns = status.st_mtim.tv_sec * kSecondNs + status.st_mtim.tv_nsec;
+    }
+    const int64_t wall_ns = files.run.start_wall_ns.value_or(0);
+    runs.emplace_back(wall_ns >= kEarliestTrueWallNs ? wall_ns : written_ns, std::move(source));
+  }
+  std::ranges::stable_sort(runs, {}, &std::pair<int64_t, InputRun>::first);
+  std::vector<InputRun> sources;
+  sources.reserve(runs.size());
+  for (auto& [began_ns, source] : runs) sources.push_back(std::move(source));
+  return sources;
+}
+
+struct Keeper : RecordSink {
+  explicit Keeper(std::vector<Record>& into) : records(into) {}
+  void write(const Record& record) override { records.push_back(record); }
+  std::vector<Record>& records;
+};
+
+// Whether a minute of the profile may be read as one roll-up.
+bool may_roll_up(TimeSpan minute, TimeSpan span) {
+  // Late GPU work rides in the roll-up of a later minute.
+  const TimeSpan reach{minute.from_ns - kMinuteNs, minute.to_ns + kSecondNs};
+  if (!reach.overlaps(span)) return true;
+  if (span.duration_ns() <= kLongestFineSpanNs) return false;
+  return minute.from_ns >= span.from_ns + kFineOpeningNs && reach.to_ns <= span.to_ns;
+}
+
+// `whole`, if known, tells where each run lies.
+Profile read_profile(const std::vector<InputRun>& sources, const InputOptions& input,
+                     const ProfileOptions& options, const Profile* whole) {
+  uint64_t bytes = 0;
+  for (const InputRun& source : sources) bytes += source.bytes;
+  const bool placed = whole != nullptr && whole->runs.size() == sources.size();
+  const bool whole_span = options.span == ProfileOptions().span;
+  ProfileBuilder builder(options);
+  uint64_t done_bytes = 0;
+  for (size_t i = 0; i < sources.size(); ++i) {
+    const InputRun& source = sources[i];
+    if (!source.is_capture || bytes < kRollUpFromBytes || !(placed || whole_span)) {
+      read_source(source, input, builder);
+      continue;
+    }
+    const int64_t offset_ns = placed ? whole->runs[i].offset_ns : 0;
+    const bool past_opening = !placed && done_bytes >= kRollUpFromBytes;
+    const auto coarse = [&](int64_t from_ns, int64_t to_ns) {
+      return past_opening || may_roll_up({offset_ns + from_ns, offset_ns + to_ns}, options.span);
+    };
+    read_capture_parts(source.paths, builder, {coarse, input.progress});
+    done_bytes += source.bytes;
+  }
+  return builder.finish();
+}
+
+}  // namespace
+
+std::vector<InputRun> find_sources(const std::vector<std::string>& paths) {
+  std::vector<std::string> captures;
+  std::vector<InputRun> others;
+  std::set<fs::path> seen;
+  const auto is_new = [&](const std::string& path) {
+    std::error_code error;
+    const fs::path real = fs::canonical(path, error);
+    return seen.insert(error ? fs::path(path) : real).second;
+  };
+  for (const std::string& path : paths) {
+    std::error_code error;
+    const fs::file_status status = path == "-" ? fs::file_status() : fs::status(path, error);
+    if (fs::is_directory(status)) {
+      std::ranges::copy_if(captures_under(path), std::back_inserter(captures), is_new);
+    } else if (!is_new(path)) {
+      continue;
+    } else if (!fs::is_regular_file(status)) {
+      others.push_back({.paths = {path}, .kept = std::make_shared<std::vector<Record>>()});
+    } else if (looks_like_capture(read_file(path, kHeadBytes).value_or(""))) {
+      captures.push_back(path);
+    } else {
+      others.push_back({.paths = {path}});
+    }
+  }
+  std::vector<InputRun> sources = runs_in(captures);
+  sources.insert(sources.end(), others.begin(), others.end());
+  return sources;
+}
+
+void read_source(const InputRun& source, const InputOptions& input, RecordSink& sink) {
+  if (source.is_capture) {
+    read_capture_parts(source.paths, sink, {.progress = input.progress});
+  } else if (source.kept && !source.kept->empty()) {
+    for (const Record& record : *source.kept) sink.write(record);
+  } else {
+    read_input(source.paths.front(), input, sink);
+  }
+}
+
+void keep_pipes(const std::vector<InputRun>& sources, const InputOptions& input) {
+  for (const InputRun& source : sources) {
+    if (!source.kept || !source.kept->empty()) continue;
+    Keeper keeper(*source.kept);
+    read_input(source.paths.front(), input, keeper);
+  }
+}
+
+Profile load_profile(const std::vector<InputRun>& sources, InputOptions input,
+                     ProfileOptions options, const Selection& selection) {
+  input.frame = options.frame;
+  if (selection.everything()) return read_profile(sources, input, options, nullptr);
+
+  keep_pipes(sources, input);
+  options.wanted_marks = {selection.from, selection.to};
+  Profile whole = read_profile(sources, input, options, nullptr);
+  const TimeSpan span = resolve(selection, whole);
+  if (span == options.span) return whole;
+  options.span = span;
+  if (!options.idle) options.idle = find_idle_power(whole);
+  whole = {.runs = std::move(whole.runs)};
+  Profile profile = read_profile(sources, input, options, &whole);
+  if (profile.span.duration_ns() == 0) {
+    throw Error("The span from " + format_span(span) +
+                " holds no whole window (usually 1 s); choose a longer one.");
+  }
+  return profile;
+}
+
+}  // namespace jetprof

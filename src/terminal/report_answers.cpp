@@ -1,0 +1,289 @@
+// The sections of the text report that answer a question.
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cctype>
+#include <utility>
+
+#include "analysis/findings.h"
+#include "analysis/frames.h"
+#include "analysis/history.h"
+#include "analysis/names.h"
+#include "analysis/occupancy.h"
+#include "analysis/quantities.h"
+#include "analysis/sensor_names.h"
+#include "analysis/warm_up.h"
+#include "terminal/report_sections.h"
+
+namespace jetprof {
+namespace {
+
+constexpr size_t kOccupancyRows = 5;
+constexpr size_t kMaxUncleanEnds = 8;
+
+std::string spread_of(const Timing& timing) {
+  if (timing.totals.calls == 0) return {};
+  const auto part = [&](std::string_view label, double fraction) -> std::string {
+    const std::optional<int64_t> ns = timing.percentile_ns(fraction);
+    return ns ? fmt::format("{} {}{}", label, timing.partial() ? "~" : "", format_duration(*ns))
+              : "";
+  };
+  return joined(
+      {part("p50", 0.5), part("p99", 0.99), "max " + format_duration(timing.totals.max_ns)});
+}
+
+// As it must be typed to a shell.
+std::string shell_word(const std::string& text) {
+  const auto plain = [](unsigned char c) {
+    return std::isalnum(c) != 0 || c == '_' || c == ':' || c == '.' || c == '/';
+  };
+  if (!text.empty() && std::ranges::all_of(text, plain)) return text;
+  std::string word = "'";
+  for (const char c : text) word += c == '\'' ? std::string("'\\''") : std::string(1, c);
+  return word + "'";
+}
+
+void add_energy(Page& page, const FrameEnergy& energy) {
+  page.fact("Energy",
+            fmt::format("{} ± {} per frame, at {} over {} (power.total, not calibrated)",
+                        format_energy(energy.mj_per_frame), format_energy(energy.scatter_mj),
+                        format_reading(energy.mean_mw, "mW"), format_duration(energy.measured_ns)));
+  for (const EnergyPart& part : energy.parts) {
+    page.fact("", fmt::format("{} over {}: {}", format_energy(part.mj_per_frame),
+                              format_duration(part.measured_ns), part.condition));
+  }
+  if (!energy.idle) {
+    return page.fact("Above idle", "unknown: the board was never idle (give --idle-power)");
+  }
+  const IdlePower& idle = *energy.idle;
+  page.fact("Above idle",
+            fmt::format("{}; idle is {}{}{}",
+                        energy.above_idle_mj ? format_energy(*energy.above_idle_mj) + " per frame"
+                                             : "less than the sensor can tell",
+                        format_reading(idle.mw, "mW"),
+                        idle.span ? " from " + format_span(*idle.span) : ", as given",
+                        idle.gpu_mhz ? ", GPU at " + format_reading(*idle.gpu_mhz, "MHz") : ""));
+}
+
+void add_copies(Page& page, const Profile& profile) {
+  std::string_view label = "Copies";
+  for (const ProfileRow& row : profile.gpu) {
+    if (row.name.kind != NameKind::kMemcpy || row.bytes == 0) continue;
+    const std::string direction = row.title.substr(row.title.rfind(' ') + 1, 4);
+    std::string text =
+        fmt::format("{} {}", direction, format_bytes(static_cast<double>(row.bytes)));
+    // Shed copies have their time counted but not their bytes.
+    if (!row.partial())
+      text += " at " + format_bytes(ratio(row.bytes, row.totals.total_ns) * 1e9) + "/s";
+    if (row.pageable_calls != 0) {
+      text += fmt::format("; {} of {} use pageable memory ({})", format_count(row.pageable_calls),
+                          format_count(row.totals.calls),
+                          format_bytes(static_cast<double>(row.pageable_bytes)));
+    }
+    page.fact(std::exchange(label, {}), text);
+  }
+}
+
+void add_occupancy(Page& page, const Profile& profile, const TextOptions& options) {
+  const size_t most = options.rows == TextOptions().rows ? kOccupancyRows : options.rows;
+  Table table({"Occupancy", "Limited by", "Threads", "Regs", "Shared", "Kernel"});
+  size_t shown = 0;
+  for (const ProfileRow& row : profile.gpu) {
+    const std::optional<Occupancy> found = occupancy(profile, row);
+    if (!found || shown++ >= most) continue;
+    std::string limit(found->limits.front());
+    limit = limit == "warps" || limit == "blocks" ? "block size"
+            : limit == "shared_memory"            ? "shared memory"
+                                                  : limit;
+    table.row({fmt::format("{:.0f}%", 100 * found->share), found->share == 1 ? "" : limit,
+               std::to_string(found->shape.threads_per_block),
+               std::to_string(found->shape.registers_per_thread),
+               format_bytes(found->shape.shared_bytes)},
+              row.name);
+  }
+  page.table(table);
+}
+
+std::string last_readings(const Profile& profile, const RunProfile& run) {
+  std::vector<std::string> parts;
+  std::optional<std::pair<std::string, double>> hottest;
+  const auto add = [&](const std::string& name, double value) {
+    const auto sensor = profile.sensors.find(name);
+    parts.push_back(
+        name + " " +
+        format_reading(value, sensor == profile.sensors.end() ? "" : sensor->second.unit));
+  };
+  for (const char* name : {"voltage.input", "power.total", "gpu.load", "ram.used"}) {
+    if (run.last_readings.contains(name)) add(name, run.last_readings.at(name));
+  }
+  for (const auto& [name, value] : run.last_readings) {
+    const bool is_zone = name.starts_with("temp.") && !is_placeholder_zone(name);
+    if (is_zone && (!hottest || value > hottest->second)) hottest = {name, value};
+    if ((name.starts_with("throttle.") || name.ends_with(".events")) && value > 0) add(name, value);
+  }
+  if (hottest) add(hottest->first, hottest->second);
+  return joined(parts);
+}
+
+std::string ending_text(const Profile& profile, size_t index) {
+  switch (ending_of(profile, index)) {
+    case Ending::kClean:
+      break;
+    case Ending::kReboot:
+      return "unclean: then a reboot";
+    case Ending::kKilled:
+      return "unclean: collector died";
+    case Ending::kUnknown:
+      return "unclean, or still going";
+  }
+  const int32_t status = profile.runs[index].end->exit_status.value_or(0);
+  return status == 0 ? "clean" : fmt::format("exit status {}", status);
+}
+
+}  // namespace
+
+void add_runs(Page& page, const Profile& profile, const TextOptions& options) {
+  if (profile.runs.size() < 2 && !options.by_device) {
+    if (!profile.runs.empty()) page.fact("Last read", last_readings(profile, profile.runs[0]));
+    return;
+  }
+  Table table({"Run", "Started", "Length", "At", "Boot", "End", "Command"});
+  std::vector<std::string> boots;
+  std::vector<size_t> unclean;
+  for (size_t i = 0; i < profile.runs.size(); ++i) {
+    const RunProfile& run = profile.runs[i];
+    const std::string& boot = run.info.device.boot_id;
+    if (!boot.empty() && std::ranges::count(boots, boot) == 0) boots.push_back(boot);
+    if (!run.end) unclean.push_back(i);
+    if (run.end && profile.runs.size() - i > options.rows) continue;
+    table.row(
+        {std::to_string(i + 1),
+         run.start_wall_ns ? format_wall_time(*run.start_wall_ns).substr(0, 19) : "",
+         format_duration(run.span.duration_ns()), format_time(run.span.from_ns),
+         boot.empty() ? "" : std::to_string(std::ranges::find(boots, boot) - boots.begin() + 1),
+         ending_text(profile, i)},
+        run.info.command.empty() ? run.info.source : run.info.command);
+  }
+  page.heading("Runs", joined({plural(profile.runs.size(), "run"),
+                               boots.empty() ? "" : plural(boots.size(), "boot"),
+                               plural(unclean.size(), "unclean end")}) +
+                           "; times are UTC");
+  page.table(table);
+  const size_t most = std::max(kMaxUncleanEnds, options.rows);
+  for (size_t n = unclean.size() - std::min(unclean.size(), most); n < unclean.size(); ++n) {
+    const std::string readings = last_readings(profile, profile.runs[unclean[n]]);
+    if (!readings.empty())
+      page.warning(fmt::format("Last readings of run {}: {}.", unclean[n] + 1, readings));
+  }
+}
+
+void add_findings(Page& page, const Profile& profile) {
+  if (profile.span.duration_ns() == 0) return;
+  const Findings findings = find_findings(profile);
+  const size_t checked = kFindingKinds - findings.not_checked.size();
+  page.heading("Findings", !findings.found.empty() ? ""
+                           : checked == 0          ? "nothing could be checked"
+                                                   : "none in " + plural(checked, "check"));
+  for (size_t i = 0; i < findings.found.size(); ++i) {
+    const Finding& finding = findings.found[i];
+    page.warning(fmt::format("{}, {} ({})", title_of(finding.kind), format_span(finding.span),
+                             to_string(finding.kind)));
+    page.paragraph(finding.evidence, "  ");
+    const auto first = std::ranges::find(findings.found, finding.kind, &Finding::kind);
+    if (&*first == &finding) page.paragraph(advice_for(finding.kind), "  Try: ");
+  }
+  std::vector<std::string> skipped;
+  for (const NotChecked& each : findings.not_checked) {
+    skipped.push_back(fmt::format("{} ({})", to_string(each.kind), each.reason));
+  }
+  page.fact("Not checked", joined(skipped));
+}
+
+void add_frames(Page& page, const Profile& profile) {
+  const std::optional<FrameCost> cost = frame_cost(profile);
+  if (!cost) {
+    const auto name = profile.frame && profile.frame->name ? std::nullopt : suggest_frame(profile);
+    if (name && profile.span.duration_ns() > 0) {
+      page.heading("Frames",
+                   "For rate, latency and energy per frame, add --frame " + shell_word(*name));
+    }
+    return;
+  }
+  const FrameProfile& frame = *profile.frame;
+  page.heading(
+      "Frames",
+      fmt::format("{} of {} {}{}", format_count(cost->count), to_string(frame.name->kind),
+                  frame.typed.ends_with('*') ? frame.typed : short_name(*frame.name, 48),
+                  cost->rate_hz ? ", " + format_number(*cost->rate_hz) + " per second" : ""));
+  page.fact(cost->is_range ? "Duration" : "That kernel", spread_of(frame));
+  page.fact("Period", spread_of(frame.periods));
+  if (cost->deadline_misses) {
+    const uint64_t judged = (cost->is_range ? frame.totals : frame.periods.totals).calls;
+    page.fact("Deadline", fmt::format("{} over {} ({})", plural(*cost->deadline_misses, "frame"),
+                                      format_duration(*frame.deadline_ns),
+                                      format_percent(ratio(*cost->deadline_misses, judged))));
+  } else if (frame.deadline_ns) {
+    page.fact("Deadline",
+              "not checked: a kernel's periods are kept only if --frame is given when collecting");
+  }
+  if (cost->gpu_ns) page.fact("GPU time", format_duration(*cost->gpu_ns) + " per frame");
+  if (cost->energy) add_energy(page, *cost->energy);
+  page.fact("No energy", cost->energy_refusal);
+}
+
+void add_warm_up(Page& page, const Profile& profile) {
+  const std::optional<WarmUp> warm_up = find_warm_up(profile);
+  if (!warm_up) return;
+  page.heading("Warm-up",
+               format_span(warm_up->span) + "; the tables include it, and --steady leaves it out");
+  const Totals all = profile.gpu_totals();
+  if (all.calls != 0) {
+    page.fact("GPU time",
+              fmt::format("{} in warm-up, {} after it", format_duration(warm_up->gpu.total_ns),
+                          format_duration(all.total_ns - warm_up->gpu.total_ns)));
+  }
+  if (warm_up->setup_ns != 0)
+    page.fact("Set-up", format_duration(warm_up->setup_ns) +
+                            " creating contexts, loading code and allocating");
+  if (warm_up->passing_kernels != 0) {
+    page.fact("Only then", fmt::format("{} that never ran again, {} in all",
+                                       plural(warm_up->passing_kernels, "kernel"),
+                                       format_duration(warm_up->passing.total_ns)));
+  }
+  if (warm_up->frames != 0) page.fact("Frames", format_count(warm_up->frames));
+}
+
+void add_gpu_use(Page& page, const Profile& profile, const TextOptions& options) {
+  const Overlap& overlap = profile.overlap;
+  if (profile.gpu.empty() || profile.span.duration_ns() == 0) return;
+  // Time past the watermark is pending, and so counts as neither busy nor idle.
+  int64_t busy_ns = 0;
+  int64_t known_ns = profile.span.duration_ns();
+  for (const Slot& slot : profile.timeline.slots) {
+    if (slot.gpu_pending) known_ns -= slot.span.duration_ns();
+    if (!slot.gpu_pending) busy_ns += slot.overlap.busy_ns;
+  }
+  std::string busy = "busy for " + format_duration(overlap.busy_ns);
+  if (known_ns > 0 && profile.missing_windows == 0) {
+    busy +=
+        fmt::format(", {} of the time{}", format_percent(ratio(busy_ns, known_ns)),
+                    known_ns < profile.span.duration_ns() ? " for which GPU data is complete" : "");
+  }
+  page.heading("GPU use", (profile.loss.shed + profile.loss.late != 0 ? "at least " : "") + busy);
+  if (overlap.kernel_ns != 0) {
+    page.fact(
+        "Kernels",
+        fmt::format("{}, of which {} with two or more at once", format_duration(overlap.kernel_ns),
+                    format_percent(ratio(overlap.concurrent_kernel_ns, overlap.kernel_ns))));
+  }
+  if (overlap.copy_ns != 0) {
+    page.fact("Copying",
+              fmt::format("{}, of which {} beside a kernel", format_duration(overlap.copy_ns),
+                          format_percent(ratio(overlap.copy_and_kernel_ns, overlap.copy_ns))));
+  }
+  add_copies(page, profile);
+  add_occupancy(page, profile, options);
+}
+
+}  // namespace jetprof
