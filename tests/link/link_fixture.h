@@ -4,8 +4,6 @@
 #include <gtest/gtest.h>
 
 #include <filesystem>
-#include <mutex>
-#include <optional>
 
 #include "capture/capture_file.h"
 #include "link/output.h"
@@ -53,8 +51,21 @@ class Device {
     written.write(record);
     output.write(record);
   }
-  void run_for(int64_t seconds) {
-    while (seconds-- > 0) write(made_.summary(second_++));
+  void run_for(int64_t seconds, NameId extra_row = kNoName) {
+    while (seconds-- > 0) {
+      Summary summary = made_.summary(second_++);
+      if (extra_row != kNoName)
+        summary.windows[0].processes[0].rows.push_back(made_.row(extra_row));
+      write(summary);
+    }
+  }
+  // An empty list of events wakes the output, which then reads its acknowledgements.
+  [[nodiscard]] bool catches_up() {
+    return eventually([&] {
+      output.write(Trace{});
+      const OutputStatus status = output.status();
+      return status.connected && status.backlog_bytes < 400;
+    });
   }
   OutputStatus end(int64_t wait_ns = kAmpleNs) {
     write(RunEnd{second_ * kSecondNs, 0});
