@@ -42,9 +42,9 @@ def inputs(source: Path) -> set[Path]:
 
 
 def flags_of(command: str) -> tuple[str, ...]:
-    """The compiler's warnings are left out: they are GCC's to give."""
+    """Without warnings, which are for GCC to give, and without a flag that only GCC knows."""
     words = shlex.split(command)
-    return (*words[1 : words.index("-o")], "-w")
+    return (*(w for w in words[1 : words.index("-o")] if not w.startswith("-mtls")), "-w")
 
 
 def tidy(sources: list[Path], flags: tuple[str, ...]) -> subprocess.CompletedProcess[str]:

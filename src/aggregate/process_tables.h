@@ -18,7 +18,10 @@ class ProcessTables {
   explicit ProcessTables(ProcessId process) { window_.process = process; }
 
   NamedRow* find_row(NameId name) { return rows_.find(name); }
-  NamedRow& add_row(NamedRow row) { return rows_.insert(row.row.name, std::move(row)); }
+  NamedRow& add_row(NamedRow row) {
+    const NameId name = row.row.name;
+    return rows_.insert(name, std::move(row));
+  }
 
   // False if the pair is new and the table is full; `past_limit` adds it all the same.
   bool add_inside(NameId range, NameId name, int64_t duration_ns, bool past_limit = false) {

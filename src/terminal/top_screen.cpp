@@ -56,8 +56,11 @@ std::string render(const Line& line, const TopLook& look) {
 }
 
 bool contains_in_any_case(std::string_view text, std::string_view part) {
-  const auto lower = [](unsigned char c) { return std::tolower(c); };
-  return part.empty() || !std::ranges::search(text, part, {}, lower, lower).empty();
+  const auto same = [](unsigned char a, unsigned char b) {
+    return std::tolower(a) == std::tolower(b);
+  };
+  return part.empty() ||
+         std::search(text.begin(), text.end(), part.begin(), part.end(), same) != text.end();
 }
 
 std::string duration_or_dash(std::optional<int64_t> ns) { return ns ? format_duration(*ns) : "-"; }
