@@ -25,6 +25,11 @@ void require_whole(const std::string& path, const std::string& label) {
   constexpr size_t kHeaderBytes = 100;
   const std::optional<std::string> header = read_file(path, kHeaderBytes);
   if (!header) throw Error(fmt::format("Cannot read {}: {}.", label, errno_text()));
+  if (!kSqliteMagic.starts_with(std::string_view(*header).substr(0, kSqliteMagic.size()))) {
+    throw Error(label +
+                " is not a database; give a file from `nvprof -o` or `nsys export --type sqlite`.");
+  }
+  if (header->empty()) throw Error(label + " is empty; record or copy it again.");
   bool whole = header->size() == kHeaderBytes;
   if (whole) {
     const std::string_view fields = *header;

@@ -4,4 +4,4 @@ add_library(e2e_support STATIC ${helpers})
 target_link_libraries(e2e_support PUBLIC test_support PRIVATE dep::json GTest::gmock)
 
 jetprof_test(e2e e2e_support)
-add_dependencies(e2e_test jetprof rig-player rig_clock)
+add_dependencies(e2e_test jetprof jetprof-recv jetprof-agent rig-board rig-player rig-script rig_clock)

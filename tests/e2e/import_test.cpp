@@ -2,7 +2,6 @@
 #include <gmock/gmock.h>
 #include <sys/stat.h>
 
-#include <algorithm>
 #include <csignal>
 #include <filesystem>
 
@@ -61,14 +60,6 @@ TEST(ImportCommand, ReadsStandardInputAndPipes) {
     EXPECT_TRUE(std::filesystem::is_empty(scratch.path()));
     std::filesystem::remove(folder / "out");
   }
-}
-
-void expect_one_sentence(const Outcome& outcome, const std::string& cause) {
-  EXPECT_EQ(outcome.status, 2);
-  EXPECT_THAT(outcome.err, HasSubstr(cause));
-  EXPECT_THAT(outcome.err, testing::EndsWith(".\n"));
-  EXPECT_EQ(std::count(outcome.err.begin(), outcome.err.end(), '\n'), 1) << outcome.err;
-  EXPECT_EQ(outcome.out, "");
 }
 
 // By `report`, and by `import`, which must also leave an earlier output as it was.

@@ -73,7 +73,8 @@ constexpr const char* kGpuTimeInRanges = R"(
   CREATE TEMP TABLE launches AS SELECT gpu.rowid AS work, gpu.end - gpu.start AS ns, calls.start,
     calls.end, thread FROM gpu JOIN calls USING (launch);
   CREATE INDEX temp.by_start ON launches (start);
-  SELECT name, sum(ns) FROM (SELECT DISTINCT name, work, ns FROM ranges r CROSS JOIN launches l
+  SELECT name, sum(ns) FROM (SELECT DISTINCT name, work, ns FROM ranges r
+    CROSS JOIN launches l INDEXED BY by_start
     WHERE l.start BETWEEN r.start AND r.end AND l.end <= r.end AND l.thread = r.thread)
     GROUP BY name;
 )";

@@ -1,9 +1,11 @@
 #include "e2e/report.h"
 
+#include <gmock/gmock.h>
+
+#include <algorithm>
 #include <nlohmann/json.hpp>
 
 #include "model/error.h"
-#include "support/child.h"
 
 namespace jetprof::test {
 namespace {
@@ -70,6 +72,14 @@ std::map<std::string, Figures> figures_of(const std::map<std::string, ReportRow>
   std::map<std::string, Figures> figures;
   for (const auto& [name, row] : rows) figures[name] = row.figures;
   return figures;
+}
+
+void expect_one_sentence(const Outcome& outcome, const std::string& cause, int status) {
+  EXPECT_EQ(outcome.status, status);
+  EXPECT_THAT(outcome.err, testing::HasSubstr(cause));
+  EXPECT_THAT(outcome.err, testing::EndsWith(".\n"));
+  EXPECT_EQ(std::count(outcome.err.begin(), outcome.err.end(), '\n'), 1) << outcome.err;
+  EXPECT_EQ(outcome.out, "");
 }
 
 }  // namespace jetprof::test

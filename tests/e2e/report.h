@@ -8,6 +8,8 @@
 #include <string>
 #include <vector>
 
+#include "support/child.h"
+
 namespace jetprof::test {
 
 // The four figures of a row that are exact.
@@ -46,5 +48,8 @@ class Report {
 
 // The figures of each row.
 std::map<std::string, Figures> figures_of(const std::map<std::string, ReportRow>& rows);
+
+// A refusal is one line on stderr that holds `cause`, and nothing else.
+void expect_one_sentence(const Outcome& outcome, const std::string& cause, int status = 2);
 
 }  // namespace jetprof::test

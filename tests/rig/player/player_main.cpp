@@ -46,12 +46,14 @@ int play(const Arguments& arguments) {
   std::optional<int64_t> max_idle_ns;
   std::optional<int64_t> camera_ns;
   std::string board;
+  bool check = false;
   Flags flags("rig-player", "Plays a recording, or a made-up workload, on the stand-in driver.");
   flags.operands("FILE", files, "A database from nvprof or nsys");
   flags.duration("--max-idle", max_idle_ns, "Shorten the GPU's idle gaps to this (2ms)");
   flags.duration("--camera", camera_ns, "Play the made-up camera and detector for this long");
   flags.text("--board", "DIR", board,
              "With --camera: load this simulated board, and follow its clock");
+  flags.flag("--check", check, "Only read the database");
   if (!flags.parse(arguments)) return 0;
   if (files.size() != (camera_ns ? 0 : 1)) throw Error("Give one database, or --camera 30s.");
 
@@ -60,7 +62,8 @@ int play(const Arguments& arguments) {
   } else if (camera_ns) {
     play_camera(*camera_ns, [](double /*gpu_busy*/) { return 1.0; });
   } else {
-    replay(read_database(files[0], files[0]), max_idle_ns.value_or(2 * kMillisecondNs));
+    const Recording recording = read_database(files[0], files[0]);
+    if (!check) replay(recording, max_idle_ns.value_or(2 * kMillisecondNs));
   }
   return 0;
 }

@@ -9,7 +9,8 @@
 //   push NAME, pop            an NVTX range
 //   repeat N { }, threads N { }, fork { }    the parent waits; the child then exits as usual
 //   exec PROGRAM, quit        the second is _exit(0), which skips the exit handlers
-//   say WORD, await FILE      prints a line; waits until the file exists
+//   say WORD, pid             print a line
+//   await FILE                waits until the file exists
 //   step-clock NS             sets the offset of librig-clock.so
 //   sigwait                   takes a SIGUSR1, and dies if another thread does not block it
 
@@ -122,6 +123,7 @@ class Parser {
         {"unload", rig_unload_modules},
         {"release", [] { __atomic_store_n(&gate_ns, monotonic_ns(), __ATOMIC_RELEASE); }},
         {"pop", [] { nvtxRangePop(); }},
+        {"pid", [] { dprintf(STDOUT_FILENO, "%d\n", getpid()); }},
         {"quit", [] { _exit(0); }},
         {"sigwait", take_signal}};
     if (const auto found = plain.find(verb); found != plain.end()) return found->second;

@@ -1,0 +1,58 @@
+#include <gmock/gmock.h>
+
+#include "e2e/recordings.h"
+#include "e2e/rig_run.h"
+
+namespace jetprof::test {
+namespace {
+
+using testing::HasSubstr;
+
+Outcome demo(const TempDir& folder, std::vector<std::string> arguments) {
+  arguments.insert(arguments.begin(),
+                   {source_path("scripts/demo"), "--built", built_path(""), "--out", "my captures"});
+  return run(arguments, {.directory = folder.path()});
+}
+
+TEST(Demo, ReplaysADatabaseToTheReceiver) {
+  const std::string database = data_path("nvprof/nano_yolo.nvvp");
+  REQUIRE_FILE(database);
+  REQUIRE_FILE(real_cupti("13.0"));
+  const TempDir folder;
+  const Outcome outcome = demo(folder, {"--replay", database});
+  ASSERT_EQ(outcome.status, 0) << outcome.err;
+  EXPECT_THAT(outcome.out, HasSubstr("generatedNativePointwise"));
+  EXPECT_THAT(outcome.err, HasSubstr("simulated"));
+
+  const std::vector<std::string> captures = captures_in(folder / "my captures");
+  ASSERT_EQ(captures.size(), 1U);
+  const Answers answers(database);
+  answers.expect_gpu_work_in(Report(captures));
+  answers.expect_nvprofs_text_from(captures[0]);
+}
+
+TEST(Demo, PlaysACameraOnABoardThatOverheats) {
+  REQUIRE_FILE(real_cupti("13.0"));
+  const TempDir folder;
+  const Outcome outcome = demo(folder, {"--seconds", "6"});
+  ASSERT_EQ(outcome.status, 0) << outcome.err;
+  EXPECT_THAT(outcome.err, HasSubstr("The board and the workload are simulated"));
+
+  const Report report(captures_in(folder / "my captures"));
+  const int64_t frames = report.ranges.at("frame").figures.calls;
+  EXPECT_EQ(report.gpu.at("conv7x7_fp16_nhwc_relu").figures.calls, frames);  // One in each.
+  EXPECT_EQ(report.text("/device/name"), "simulated-orin-nano");
+  EXPECT_GT(report.number("/sensors/temp.gpu/max"), report.number("/sensors/temp.gpu/min"));
+  EXPECT_GT(report.number("/sensors/power.total/max"), report.number("/sensors/power.total/min"));
+}
+
+TEST(Demo, RefusesWhatItCannotPlayInOneSentence) {
+  const TempDir folder;
+  write_file(folder / "notes", "Buy milk.\n");
+  expect_one_sentence(demo(folder, {"--replay", "absent"}), "no file absent");
+  expect_one_sentence(demo(folder, {"--replay=notes"}), "not a database");
+  expect_one_sentence(demo(folder, {"--reply"}), "no flag");
+}
+
+}  // namespace
+}  // namespace jetprof::test

@@ -1,0 +1,41 @@
+#pragma once
+
+// Running a program under `jetprof run` on the rig, and a receiver for it.
+
+#include <string>
+#include <vector>
+
+#include "support/child.h"
+
+namespace jetprof::test {
+
+// The releases of the real libcupti that scripts/deps fetches.
+inline const std::vector<std::string> kCuptiReleases = {"10.2", "11.4", "11.8", "12.6", "13.0"};
+std::string real_cupti(const std::string& release);
+
+// For --ring-size: a test's events fit even if a busy machine gives the collector no time.
+inline constexpr const char* kRoomyRing = "2MiB";
+
+// `jetprof run --cupti STAND-IN FLAGS -- PROGRAM`. The program's name is a file in build/rig.
+std::vector<std::string> rig_command(const std::vector<std::string>& flags,
+                                     const std::vector<std::string>& program);
+
+// jetprof-recv, on ports of its own choice on loopback.
+class RunningReceiver {
+ public:
+  RunningReceiver();
+
+  // For --send.
+  const std::string& address() const { return address_; }
+  std::vector<std::string> captures() const;
+
+ private:
+  TempDir folder_;
+  Child child_;
+  std::string address_;
+};
+
+// The captures in a folder and below it, sorted.
+std::vector<std::string> captures_in(const std::string& folder);
+
+}  // namespace jetprof::test
