@@ -64,12 +64,15 @@ void Activities::on_complete(uint8_t* buffer, size_t valid_bytes) {
   const std::optional<int64_t> lent_ns = pool_->lent_at_ns(buffer);
   // Anything else belongs to a profiler that registered its callbacks before we did.
   if (!lent_ns && buffer != pool_->discard_buffer()) return;
-  Offsets offsets;
-  const size_t count = valid_bytes == 0 ? 0 : walk(buffer, valid_bytes, offsets);
   if (!lent_ns) {
-    session_->count_dropped(count);
+    // It may be out several times at once, each loan writing over the last, so it cannot be walked.
+    const size_t record_bytes = std::max(mean_record_bytes_.load(), kShortestWorkBytes);
+    session_->count_dropped((valid_bytes + record_bytes - 1) / record_bytes);
     return;
   }
+  Offsets offsets;
+  const size_t count = valid_bytes == 0 ? 0 : walk(buffer, valid_bytes, offsets);
+  if (count != 0) mean_record_bytes_.store(valid_bytes / count, std::memory_order_relaxed);
   const auto [offset_ns, error_ns] = measure_clock_offset();
   const Loan loan{*lent_ns, monotonic_ns()};
   int64_t overhead_ns = 0;

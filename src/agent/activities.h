@@ -26,6 +26,8 @@ class Activities {
   // No record is shorter than 16 bytes.
   using Offsets = std::array<uint16_t, BufferPool::kBufferBytes / 16>;
 
+  static constexpr size_t kShortestWorkBytes = sizeof(CUpti_ActivityGraphTrace);
+
   struct Loan {
     int64_t lent_ns;
     int64_t returned_ns;
@@ -49,6 +51,7 @@ class Activities {
   const LaunchTable* launches_;
   BufferPool* pool_;
   bool may_decline_;
+  std::atomic<size_t> mean_record_bytes_;  // In the last buffer that was read.
 
   // Two threads may hand back buffers at once. Never held across a call into CUPTI.
   pthread_mutex_t lock_;

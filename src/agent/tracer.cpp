@@ -154,11 +154,11 @@ CUptiResult Tracer::set_tracing(bool on) {
   const CUptiResult result = set(CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL);
   if (result == CUPTI_SUCCESS || !on) {
     // One by one: a version may refuse a kind, and the rest are still worth having.
-    for (const CUpti_ActivityKind kind :
-         {CUPTI_ACTIVITY_KIND_MEMCPY, CUPTI_ACTIVITY_KIND_MEMCPY2, CUPTI_ACTIVITY_KIND_MEMSET,
-          CUPTI_ACTIVITY_KIND_OVERHEAD}) {
-      set(kind);
-    }
+    std::atomic<uint32_t>& refused = session_->segment->gpu.refused;
+    if (set(CUPTI_ACTIVITY_KIND_MEMCPY) != CUPTI_SUCCESS && on) refused |= ring::kCopiesRefused;
+    if (set(CUPTI_ACTIVITY_KIND_MEMSET) != CUPTI_SUCCESS && on) refused |= ring::kMemsetsRefused;
+    set(CUPTI_ACTIVITY_KIND_MEMCPY2);
+    set(CUPTI_ACTIVITY_KIND_OVERHEAD);
     if (version_ >= cupti::kVersion11_8) set(CUPTI_ACTIVITY_KIND_GRAPH_TRACE);
   }
   if (!on) calls_.subscribe(subscriber_, false);

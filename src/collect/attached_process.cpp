@@ -225,6 +225,16 @@ void AttachedProcess::take_counters(int64_t time_ns, bool last) {
   if (const int64_t overhead_ns = control.cupti_overhead_ns.exchange(0); overhead_ns > 0) {
     run_.aggregator.add_cupti_overhead(time_ns, info_.id, std::min(overhead_ns, 3600 * kSecondNs));
   }
+  for (const auto& [bit, work] :
+       {std::pair(ring::kCopiesRefused, "copies"), std::pair(ring::kMemsetsRefused, "memsets")}) {
+    if ((segment_->refused_work() & ~warned_refusals_ & bit) == 0) continue;
+    warned_refusals_ |= bit;
+    run_.aggregator.add(
+        Note{time_ns, NoteKind::kWarning,
+             fmt::format("CUPTI refused to trace the {} of {} (pid {}), so they are "
+                         "in no figure.",
+                         work, info_.name, info_.pid)});
+  }
   ProcessInfo changed = info_;
   segment_->read_gpu_facts(changed);
   changed.agent_bytes =

@@ -56,6 +56,7 @@ class AttachedProcess {
   uint64_t events_ = 0;
   uint32_t region_notes_ = 0;
   bool warned_of_damage_ = false;
+  uint32_t warned_refusals_ = 0;
   // By slot, for a take that finds calls whose extremes went with the take before.
   std::unordered_map<uint32_t, std::pair<uint64_t, uint64_t>> last_shed_extremes_;
 };

@@ -160,10 +160,14 @@ struct Identity {
 };
 
 // Each part is written once, then its flag (release).
+enum RefusedBit : uint32_t { kCopiesRefused = 1, kMemsetsRefused = 2 };
+
 struct GpuFacts {
   std::atomic<uint32_t> status;  // GpuStatus; the flag of the next two.
   uint32_t cupti_version;
   std::array<char, 512> detail;
+
+  std::atomic<uint32_t> refused;  // RefusedBit: work that CUPTI would not trace.
 
   std::atomic<uint32_t> has_device;  // The flag of `device`.
   struct Device {

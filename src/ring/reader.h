@@ -39,6 +39,7 @@ class SegmentReader {
   bool is_alive() const;
   // Fills in what the agent has published of the GPU.
   void read_gpu_facts(ProcessInfo& info) const;
+  uint32_t refused_work() const { return segment_->gpu.refused.load(); }
   // Nothing if the name has been recycled.
   std::optional<Name> name(NameRef ref) const;
 
