@@ -58,3 +58,20 @@ function(jetprof_test name)
   gtest_discover_tests(${name}_test TEST_PREFIX ${name}. DISCOVERY_MODE PRE_TEST
                        DISCOVERY_TIMEOUT 60 NO_PRETTY_VALUES PROPERTIES LABELS ${name} TIMEOUT 300)
 endfunction()
+
+# jetprof_python_test(NAME LABEL) makes a test of each test method in NAME_test.py.
+function(jetprof_python_test name label)
+  find_package(Python3 QUIET REQUIRED COMPONENTS Interpreter)
+  set(file ${CMAKE_CURRENT_SOURCE_DIR}/${name}_test.py)
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${file})
+  file(STRINGS ${file} methods REGEX "^    def test_")
+  list(TRANSFORM methods REPLACE "^    def test_([a-z0-9_]+).*" "\\1")
+  foreach(method IN LISTS methods)
+    add_test(NAME ${name}.${method}
+             COMMAND Python3::Interpreter -B -m unittest -v -k "*.test_${method}" ${name}_test
+             WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
+    set_tests_properties(${name}.${method} PROPERTIES
+      LABELS ${label} TIMEOUT 1800 SKIP_REGULAR_EXPRESSION "OK \\(skipped="
+      ENVIRONMENT "JETPROF_BUILD_DIR=${PROJECT_BINARY_DIR};PYTHONPATH=${PROJECT_SOURCE_DIR}/tests/ship")
+  endforeach()
+endfunction()

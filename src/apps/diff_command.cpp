@@ -5,6 +5,7 @@
 #include "model/error.h"
 #include "model/text.h"
 #include "terminal/text_diff.h"
+#include "web/page.h"
 
 namespace jetprof {
 namespace {
@@ -39,7 +40,7 @@ int diff_command(const Arguments& arguments) {
   DiffOptions options;
   Flags flags("jetprof diff", "Says what changed from run A to run B.");
   flags.operands("A B", files, "Two files that `jetprof report` takes, or folders of captures");
-  flags.choice("--format", {"text", "json"}, format, "The layout");
+  flags.choice("--format", {"text", "json", "html"}, format, "The layout");
   reading.add_to(flags);
   flags.text("--frame-a", "NAME", frame_a, "The frame of A, if the two differ");
   flags.text("--frame-b", "NAME", frame_b, "The frame of B");
@@ -70,8 +71,13 @@ int diff_command(const Arguments& arguments) {
   const Diff diff = diff_profiles(a, b, options);
   const std::optional<Gate> gate =
       limit_percent ? std::optional(check_gate(diff, *limit_percent)) : std::nullopt;
-  print_result(format == "json" ? json_diff(diff, gate)
-                                : text_diff(diff, gate, reading.text_options()));
+  if (format == "html") {
+    print_result(page_html(
+        comparison_json({a, files[0]}, {b, files[1]}, diff, gate ? gate->explanation : "")));
+  } else {
+    print_result(format == "json" ? json_diff(diff, gate)
+                                  : text_diff(diff, gate, reading.text_options()));
+  }
   if (gate && gate->result == Gate::Result::kUndecided) throw Error(gate->explanation);
   return gate && gate->result == Gate::Result::kFailed ? 1 : 0;
 }

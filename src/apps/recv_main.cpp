@@ -12,6 +12,7 @@
 #include "link/secret.h"
 #include "os/clock.h"
 #include "os/file.h"
+#include "web/dashboard.h"
 
 namespace jetprof {
 namespace {
@@ -51,13 +52,36 @@ std::string greeting(const Receiver& receiver, const ReceiverOptions& options) {
          address.text() + " -- ./your-program\n\n";
 }
 
+std::vector<Presence> presence_of(const Receiver& receiver) {
+  std::vector<Presence> all;
+  for (const LiveRun& run : receiver.runs()) {
+    all.push_back(
+        {run.path, run.stored_bytes, run.connected && !run.ended, run.last_heard_wall_ns});
+  }
+  return all;
+}
+
+// Nobody asked for the default port, so if that is taken, any other will do.
+std::unique_ptr<HttpServer> serve(const std::string& chosen, const HttpServer::Answer& answer,
+                                  const std::function<std::string()>& secret) {
+  const Address address =
+      parse_listen_address(chosen.empty() ? "127.0.0.1" : chosen, kDefaultHttpPort);
+  try {
+    return std::make_unique<HttpServer>(HttpOptions{address.host, address.port, secret}, answer);
+  } catch (const PortInUse&) {
+    if (!chosen.empty()) throw;
+    return std::make_unique<HttpServer>(HttpOptions{address.host, 0, secret}, answer);
+  }
+}
+
 int receive(const Arguments& arguments) {
   Flags flags("jetprof-recv",
               "Receives what devices send, and writes DIR/<device>/<run>.jprof. By default it "
               "listens on 127.0.0.1:" +
                   std::to_string(kDefaultPort) + " and DIR is ./captures.");
-  const SettingFlags settings_flags(flags, {"listen", "recv-out", "token-file", "rotate-size",
-                                            "rotate-time", "retention", "retention-size"});
+  const SettingFlags settings_flags(
+      flags, {"listen", "http", "recv-out", "token-file", "rotate-size", "rotate-time", "retention",
+              "retention-size"});
   bool print_version = false;
   flags.flag("-V,--version", print_version, "Print the version");
   if (!flags.parse(arguments)) return 0;
@@ -75,11 +99,26 @@ int receive(const Arguments& arguments) {
   allow_many_descriptors();
 
   ReceiverConsole console;
-  ReceiverOptions options = receiver_options(settings_flags.read());
+  const Settings settings = settings_flags.read();
+  ReceiverOptions options = receiver_options(settings);
   options.log = [&](const std::string& line, bool is_problem) { console.log(line, is_problem); };
   {
     const Receiver receiver(options);
-    write_all(STDOUT_FILENO, greeting(receiver, options));
+    Dashboard dashboard(options.out_dir, [&] { return presence_of(receiver); });
+    const std::string token_path = options.out_dir + "/.token";
+    const std::unique_ptr<HttpServer> server =
+        settings.http == "off"
+            ? nullptr
+            : serve(
+                  settings.http, [&](const HttpRequest& asked) { return dashboard.answer(asked); },
+                  [&] { return options.token.empty() ? keep_token(token_path) : options.token; });
+    std::string text = greeting(receiver, options);
+    if (server) text += "jetprof-recv: the dashboard is at " + server->url() + "\n";
+    if (server && !server->on_loopback()) {
+      text += "jetprof-recv: its password, with any user name, is the secret" +
+              (options.token.empty() ? " in " + token_path : "") + "\n";
+    }
+    write_all(STDOUT_FILENO, text);
     const timespec tick = to_timespec(250 * kMillisecondNs);
     while (sigtimedwait(&stop, nullptr, &tick) < 0) console.draw(receiver.runs());
   }

@@ -8,6 +8,7 @@
 #include "formats/nvprof_report.h"
 #include "model/error.h"
 #include "model/text.h"
+#include "web/page.h"
 
 namespace jetprof {
 namespace {
@@ -46,7 +47,7 @@ bool parse(const Arguments& arguments, Request& request) {
               "Prints what a capture, or a file from nvprof, nsys or tegrastats, holds.");
   flags.operands("FILE...", request.files,
                  "Files, told by content, or folders of captures; - is standard input");
-  flags.choice("--format", {"text", "nvprof", "csv", "json"}, request.format,
+  flags.choice("--format", {"text", "nvprof", "csv", "json", "html"}, request.format,
                "The layout; csv is nvprof's");
   request.reading.add_to(flags);
   ProfileOptions& profile = request.reading.profile;
@@ -74,6 +75,9 @@ bool parse(const Arguments& arguments, Request& request) {
   if (!as_nvprof && (request.gpu_trace || request.nvprof.units != NvprofUnits::kAuto)) {
     throw Error(
         "--print-gpu-trace and --units belong to nvprof's layout; use --format nvprof or csv.");
+  }
+  if (request.format == "html" && !request.by.empty()) {
+    throw Error("The HTML report has no place for --by; use --format text or json.");
   }
   request.nvprof.csv = request.format == "csv";
   profile.by_process = request.by.contains("process");
@@ -131,6 +135,10 @@ int report_command(const Arguments& arguments) {
   const std::vector<InputRun> sources = find_sources(request.files);
   if (request.gpu_trace) {
     print_gpu_trace(sources, request);
+  } else if (request.format == "html") {
+    const ReadingFlags& reading = request.reading;
+    keep_pipes(sources, reading.input);
+    print_result(html_report(reading.load(sources, reading.frame), sources, reading.input));
   } else if (request.by.contains("device")) {
     print_devices(sources, request);
   } else {

@@ -60,15 +60,12 @@ class OwnSensors {
 // A collector's stream while there is a collector, and sensors of its own in between.
 class Source {
  public:
-  Source(Settings settings, bool must_attach) : settings_(std::move(settings)) {
-    if (attach(must_attach)) return;
-    if (must_attach)
-      throw Error("No collector answers; start `jetprof daemon`, or leave --socket out.");
-    fall_back();
+  explicit Source(Settings settings) : settings_(std::move(settings)) {
+    if (!attach()) fall_back();
   }
 
   bool attached() const { return !sensors_; }
-  // Why a collector that is there cannot be watched.
+  // Why the collector that was found or named cannot be watched.
   const std::string& refusal() const { return refusal_; }
   int fd() const { return stream_.get(); }
   int timeout_ms() const { return sensors_ ? sensors_->ms_to_next_window() : -1; }
@@ -77,18 +74,18 @@ class Source {
   // True if there is something new to show.
   bool advance() {
     if (!sensors_) return read_stream();
-    return (monotonic_ns() >= next_search_ns_ && attach(false)) || sensors_->advance();
+    return (monotonic_ns() >= next_search_ns_ && attach()) || sensors_->advance();
   }
 
  private:
-  bool attach(bool must) {
+  bool attach() {
     next_search_ns_ = monotonic_ns() + kSearchPeriodNs;
+    refusal_.clear();
     try {
       const std::optional<std::string> socket = find_collector(settings_.socket);
       if (!socket) return false;
       stream_ = open_watch(*socket);
     } catch (const Error& error) {
-      if (must) throw;
       refusal_ = error.what();
       return false;
     }
@@ -109,7 +106,6 @@ class Source {
     const ssize_t count = recv(stream_.get(), bytes.data(), bytes.size(), MSG_DONTWAIT);
     if (count < 0 && (errno == EAGAIN || errno == EINTR)) return false;
     if (count <= 0) {
-      refusal_.clear();
       fall_back();
       return true;
     }
@@ -183,8 +179,10 @@ int top_command(const Arguments& arguments) {
   flags.text("--filter", "TEXT", state.filter, "Show only the names that hold this");
   flags.flag("--once", once, "Print one screen and end, as it does when there is no terminal");
   if (!flags.parse(arguments)) return 0;
-  Source source(settings.read(), settings.given("socket"));
-  (once || !FullScreen::possible() ? print_once : watch)(source, state);
+  Source source(settings.read());
+  once = once || !FullScreen::possible();
+  if (once && settings.given("socket") && !source.attached()) throw Error(source.refusal());
+  (once ? print_once : watch)(source, state);
   return 0;
 }
 

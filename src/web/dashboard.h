@@ -1,0 +1,42 @@
+#pragma once
+
+#include <list>
+#include <memory>
+#include <mutex>
+
+#include "web/catalog.h"
+#include "web/fleet.h"
+#include "web/http_server.h"
+#include "web/view.h"
+
+namespace jetprof {
+
+inline constexpr uint16_t kDefaultHttpPort = 7471;
+
+// The page, its API and /metrics, over a receiver's folder. Thread-safe.
+class Dashboard {
+ public:
+  Dashboard(std::string folder, std::function<std::vector<Presence>()> presence)
+      : catalog_(std::move(folder), std::move(presence)) {}
+
+  HttpResponse answer(const HttpRequest& request);
+
+ private:
+  class Query;
+  struct OpenRun;
+
+  HttpResponse route(const std::string& path, const Query& query);
+  StoredRun run_of(const Query& query, const std::string& parameter);
+  View view_of(const Query& query, const std::string& parameter);
+  std::shared_ptr<OpenRun> open(const std::string& key, const std::string& frame);
+  HttpResponse list_runs(const Query& query);
+  HttpResponse compare(const Query& query, bool for_page);
+  HttpResponse snapshot(const Query& query);
+
+  Catalog catalog_;
+  Fleet fleet_;
+  std::mutex mutex_;
+  std::list<std::shared_ptr<OpenRun>> open_runs_;  // The last used first.
+};
+
+}  // namespace jetprof

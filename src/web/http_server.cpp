@@ -1,0 +1,301 @@
+#include "web/http_server.h"
+
+#include <fmt/core.h>
+#include <sys/resource.h>
+#include <sys/syscall.h>
+
+#include <atomic>
+#include <charconv>
+#include <optional>
+#include <thread>
+#include <utility>  // Boost 1.74's Asio uses std::exchange without it.
+#include <vector>
+
+// Beast's own string_view differs from one release of Boost to the next.
+#define BOOST_BEAST_USE_STD_STRING_VIEW
+#include <boost/asio/io_context.hpp>
+#include <boost/asio/ip/tcp.hpp>
+#include <boost/asio/steady_timer.hpp>
+#include <boost/beast/core/flat_buffer.hpp>
+#include <boost/beast/http/empty_body.hpp>
+#include <boost/beast/http/read.hpp>
+#include <boost/beast/http/string_body.hpp>
+#include <boost/beast/http/write.hpp>
+
+#include "formats/json_text.h"
+#include "model/text.h"
+
+namespace jetprof {
+namespace {
+
+namespace asio = boost::asio;
+namespace http = boost::beast::http;
+using asio::ip::tcp;
+using boost::system::error_code;
+
+constexpr int kWorkers = 3;
+constexpr int kNiceness = 10;
+constexpr size_t kMaxConnections = 128;
+constexpr uint32_t kMaxHeaderBytes = 32768;
+constexpr std::chrono::seconds kRequestTime{30};
+constexpr std::chrono::seconds kResponseTime{300};
+
+std::string percent_decoded(std::string_view text) {
+  std::string bytes;
+  for (size_t i = 0; i < text.size(); ++i) {
+    const char* digits = text.data() + i + 1;
+    uint8_t byte = 0;
+    if (text[i] == '%' && i + 2 < text.size() &&
+        std::from_chars(digits, digits + 2, byte, 16).ptr == digits + 2) {
+      bytes += static_cast<char>(byte);
+      i += 2;
+    } else {
+      bytes += text[i] == '+' ? ' ' : text[i];
+    }
+  }
+  return bytes;
+}
+
+// What stands before the first `separator`. It and the separator are taken off `text`.
+std::string_view take_until(std::string_view& text, char separator) {
+  const std::string_view head = text.substr(0, text.find(separator));
+  text.remove_prefix(std::min(text.size(), head.size() + 1));
+  return head;
+}
+
+HttpRequest parse_target(std::string_view target) {
+  HttpRequest request{std::string(take_until(target, '?'))};
+  while (!target.empty()) {
+    std::string_view pair = take_until(target, '&');
+    const std::string name = percent_decoded(take_until(pair, '='));
+    request.query[name] = percent_decoded(pair);
+  }
+  return request;
+}
+
+std::string base64_decoded(std::string_view text) {
+  constexpr std::string_view kDigits =
+      "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
+  std::string bytes;
+  uint32_t bits = 0, count = 0;
+  for (const char c : text.substr(0, text.find_first_not_of(kDigits))) {
+    bits = bits << 6 | static_cast<uint32_t>(kDigits.find(c));
+    count += 6;
+    if (count >= 8) bytes += static_cast<char>(bits >> (count -= 8));
+  }
+  return bytes;
+}
+
+// As a bearer token, or as the password of any user.
+bool holds_secret(std::string_view authorization, const std::string& secret) {
+  const std::string scheme(take_until(authorization, ' '));
+  std::string given;
+  if (boost::beast::iequals(scheme, "Bearer")) given = authorization;
+  if (boost::beast::iequals(scheme, "Basic")) {
+    given = base64_decoded(authorization);
+    given.erase(0, given.find(':') + 1);
+  }
+  // It takes the same time wherever they differ.
+  size_t difference = given.size() ^ secret.size();
+  given.resize(secret.size());
+  for (size_t i = 0; i < secret.size(); ++i)
+    difference |= static_cast<uint8_t>(given[i] ^ secret[i]);
+  return difference == 0 && !secret.empty();
+}
+
+// The port may be any, since a tunnel changes it.
+bool names_loopback(std::string_view host, const std::string& own_name) {
+  const bool bracketed = host.starts_with('[');
+  host.remove_prefix(bracketed ? 1 : 0);
+  const std::string name(take_until(host, bracketed ? ']' : ':'));
+  error_code error;
+  const asio::ip::address address = asio::ip::make_address(name, error);
+  return error ? boost::beast::iequals(name, "localhost") || boost::beast::iequals(name, own_name)
+               : address.is_loopback();
+}
+
+struct Site {
+  HttpServer::Answer answer;
+  std::string host;
+  std::optional<std::string> secret;
+  std::atomic<size_t> connections = 0;
+  asio::io_context network{1};
+  asio::io_context work;  // Destroyed first: what waits in it holds sockets.
+};
+
+// Everything but the answer itself runs on the one network thread.
+class Connection : public std::enable_shared_from_this<Connection> {
+ public:
+  Connection(Site& site, tcp::socket socket)
+      : site_(site), socket_(std::move(socket)), timer_(site.network) {
+    ++site_.connections;
+  }
+  ~Connection() { --site_.connections; }
+
+  void read() {
+    parser_.emplace().header_limit(kMaxHeaderBytes);
+    close_after(kRequestTime);
+    http::async_read(socket_, buffer_, *parser_,
+                     [self = shared_from_this()](error_code error, size_t) { self->take(error); });
+  }
+
+ private:
+  void close_after(std::chrono::seconds time) {
+    timer_.expires_after(time);
+    timer_.async_wait([weak = weak_from_this()](error_code error) {
+      if (const auto self = weak.lock(); self && !error) self->socket_.close(error);
+    });
+  }
+
+  std::optional<HttpResponse> refusal() const {
+    const auto& request = parser_->get();
+    const auto field = [&](http::field name) { return std::string(request[name]); };
+    if (site_.secret && !holds_secret(field(http::field::authorization), *site_.secret)) {
+      return http_error(401, "Give the receiver's secret as the password, or as a bearer token.");
+    }
+    if (!site_.secret && !names_loopback(field(http::field::host), site_.host)) {
+      return http_error(403, "This receiver answers only to localhost and 127.0.0.1.");
+    }
+    if (request.method() != http::verb::get && request.method() != http::verb::head) {
+      return http_error(405, "Only GET and HEAD are answered.");
+    }
+    return std::nullopt;
+  }
+
+  void take(error_code error) {
+    if (error == http::error::end_of_stream || !socket_.is_open()) return;
+    close_after(kResponseTime);
+    if (error) return send(http_error(400, "Send a GET with no body, of under 32 kB."), false);
+    if (auto refused = refusal()) return send(std::move(*refused), false);
+    asio::post(site_.work, [self = shared_from_this()]() mutable {
+      HttpResponse response;
+      try {
+        response = self->site_.answer(parse_target(std::string(self->parser_->get().target())));
+      } catch (const std::exception& fault) {
+        response = http_error(500, fault.what());
+      }
+      asio::io_context& network = self->site_.network;
+      asio::post(network, [back = std::move(self), answer = std::move(response)]() mutable {
+        back->send(std::move(answer), back->parser_->get().keep_alive());
+      });
+    });
+  }
+
+  void send(HttpResponse answer, bool keep_alive) {
+    response_ = {};
+    response_.result(answer.status);
+    response_.keep_alive(keep_alive);
+    response_.set("Content-Type", answer.type);
+    response_.set("Cache-Control", "no-store");
+    response_.set("X-Content-Type-Options", "nosniff");
+    if (answer.status == 401) response_.set("WWW-Authenticate", "Basic realm=\"jetprof\"");
+    if (answer.status == 405) response_.set("Allow", "GET, HEAD");
+    if (!answer.file_name.empty()) {
+      response_.set("Content-Disposition", "attachment; filename=\"" + answer.file_name + "\"");
+    }
+    response_.content_length(answer.body.size());
+    if (parser_->get().method() != http::verb::head) response_.body() = std::move(answer.body);
+    http::async_write(socket_, response_, [self = shared_from_this()](error_code error, size_t) {
+      const bool again = !error && self->response_.keep_alive();
+      std::string().swap(self->response_.body());
+      if (again) self->read();
+    });
+  }
+
+  Site& site_;
+  tcp::socket socket_;
+  asio::steady_timer timer_;
+  boost::beast::flat_buffer buffer_;
+  std::optional<http::request_parser<http::empty_body>> parser_;
+  http::response<http::string_body> response_;
+};
+
+}  // namespace
+
+HttpResponse http_error(unsigned status, const std::string& sentence) {
+  return {.status = status, .body = "{\"error\":" + json_string(printable(sentence)) + "}\n"};
+}
+
+class HttpServer::State {
+ public:
+  State(const HttpOptions& options, Answer answer) : site_{std::move(answer), options.host} {
+    listen(options);
+    if (!endpoint.address().is_loopback()) site_.secret = options.secret();
+    accept();
+    for (int i = 0; i <= kWorkers; ++i) {
+      threads_.emplace_back([&context = i == 0 ? site_.network : site_.work] {
+        // On Linux this is the one thread's priority.
+        const auto thread = static_cast<id_t>(syscall(SYS_gettid));
+        setpriority(PRIO_PROCESS, thread, getpriority(PRIO_PROCESS, thread) + kNiceness);
+        const auto busy = asio::make_work_guard(context);
+        context.run();
+      });
+    }
+  }
+
+  ~State() {
+    site_.network.stop();
+    site_.work.stop();
+    for (std::thread& thread : threads_) thread.join();
+  }
+
+  tcp::endpoint endpoint;
+
+ private:
+  void listen(const HttpOptions& options) {
+    error_code error;
+    endpoint = {asio::ip::make_address(options.host, error), options.port};
+    if (error) {
+      const auto found = tcp::resolver(site_.network).resolve(options.host, "", error);
+      if (!error) endpoint.address(found.begin()->endpoint().address());
+    }
+    if (!error) acceptor_.open(endpoint.protocol(), error);
+    if (!error) acceptor_.set_option(tcp::acceptor::reuse_address(true), error);
+    if (!error) acceptor_.bind(endpoint, error);
+    if (!error) acceptor_.listen(tcp::acceptor::max_listen_connections, error);
+    if (!error) endpoint = acceptor_.local_endpoint(error);
+    if (!error) return;
+    const std::string sentence =
+        fmt::format("Cannot serve the dashboard on {} port {}: {}; give --http another address.",
+                    printable(options.host), options.port, error.message());
+    if (error == asio::error::address_in_use) throw PortInUse(sentence);
+    throw Error(sentence);
+  }
+
+  // Past the limit, or with no descriptor left, callers wait in the kernel's queue.
+  void accept_later() {
+    pause_.expires_after(std::chrono::milliseconds(100));
+    pause_.async_wait([this](error_code) { accept(); });
+  }
+
+  void accept() {
+    if (site_.connections >= kMaxConnections) return accept_later();
+    acceptor_.async_accept([this](error_code error, tcp::socket socket) {
+      if (error) return accept_later();
+      socket.set_option(tcp::no_delay(true), error);
+      std::make_shared<Connection>(site_, std::move(socket))->read();
+      accept();
+    });
+  }
+
+  Site site_;
+  tcp::acceptor acceptor_{site_.network};
+  asio::steady_timer pause_{site_.network};
+  std::vector<std::thread> threads_;
+};
+
+HttpServer::HttpServer(const HttpOptions& options, Answer answer)
+    : state_(std::make_unique<State>(options, std::move(answer))) {}
+
+HttpServer::~HttpServer() = default;
+
+std::string HttpServer::url() const {
+  const asio::ip::address address = state_->endpoint.address();
+  return fmt::format("http://{}:{}/",
+                     address.is_v6() ? "[" + address.to_string() + "]" : address.to_string(),
+                     state_->endpoint.port());
+}
+
+bool HttpServer::on_loopback() const { return state_->endpoint.address().is_loopback(); }
+
+}  // namespace jetprof

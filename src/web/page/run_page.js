@@ -1,0 +1,141 @@
+// The page of one run, live, past or saved.
+/* global Table, Tabs, Timeline, card, chartsOf, el, fill, findingsCard, format, notice,
+   openDistribution, route, runFacts, runName, runTables, runTiles, sumOfSlices, tableRows,
+   trustCard */
+/* exported RunPage */
+
+class RunPage {
+  // `source` is {saved} for a page that holds its view, or else {get}.
+  constructor(source) {
+    this.source = source;
+    const select = (span) => route.change({ from: (span || {}).from_ns, to: (span || {}).to_ns });
+    this.select = select;
+    this.setFrame = !source.saved && ((frame) => route.change({ frame }));
+    this.timeline = new Timeline(select);
+    this.tabs = new Tabs(runTables((row) => openDistribution(row, this.figures, this.setFrame)));
+    this.snapshots = this.snapshotTable();
+    this.parts = {
+      head: el("div.head"), tiles: el("div.tiles", { id: "tiles" }), findings: el("div.slot"),
+      hint: el("div.hint"), trust: el("div.slot"),
+      charts: card("timeline", "Timeline", this.spanForm(), this.timeline.node),
+      snapshots: card("snapshots", "Flight-recorder snapshots", null, this.snapshots.node),
+    };
+    const { head, tiles, findings, charts, hint, snapshots, trust } = this.parts;
+    charts.append(hint);
+    this.node = el("div.page", {}, head, tiles, findings, charts, this.tabs.node, snapshots, trust);
+  }
+
+  spanForm() {
+    const field = (id, label) => el("input", {
+      id, size: 8, "aria-label": label, oninput: () => this.to.setCustomValidity(""),
+    });
+    this.from = field("from", "Start of the span");
+    this.to = field("to", "End of the span");
+    this.reset = el("button.button", {
+      id: "whole", type: "button", onclick: () => this.select(null),
+    }, "Whole run");
+    const onsubmit = (event) => {
+      event.preventDefault();
+      const [from_ns, to_ns] = [this.from, this.to].map((input) => format.parseTime(input.value));
+      const { run } = this.whole;
+      if (from_ns < Math.min(to_ns, run.to_ns) && to_ns > run.from_ns) {
+        this.select({ from_ns, to_ns });
+      } else {
+        this.to.setCustomValidity(`Give two times within ${format.span(run)}, such as 90s or 5m.`);
+        this.to.reportValidity();
+      }
+    };
+    this.form = el("form.tools", { onsubmit },
+      el("span.quiet.advice", {}, "Drag across the charts to select a span"),
+      this.from, el("span.quiet", {}, "to"), this.to, el("button.button", {}, "Apply"), this.reset);
+    return this.form;
+  }
+
+  snapshotTable() {
+    const download = (snapshot) => (this.source.saved
+      ? el("code", {}, `jetprof export --format perfetto --snapshot ${snapshot}`)
+      : el("a.button", {
+        href: `api/v1/snapshot?${route.query({ run: route.read().run, snapshot })}`,
+        download: "", "data-key": `snapshot ${snapshot}`,
+      }, "Download for Perfetto"));
+    return new Table([
+      { title: "Trigger", text: true, wide: true, value: (row) => row.trigger },
+      { title: "At", value: (row) => row.time_ns, show: format.time },
+      { title: "Events", value: (row) => row.events, show: format.count },
+      { title: "Trace", value: (row) => row.snapshot, show: download },
+    ]);
+  }
+
+  async load({ run, frame, from, to }) {
+    const { saved, get } = this.source;
+    const whole = saved || await get("view", { run, frame });
+    const span = { from_ns: Number(from), to_ns: Number(to) };
+    if (!(span.from_ns < span.to_ns)) return { whole, figures: whole };
+    if (saved) return { whole, figures: sumOfSlices(saved, span) };
+    // A span is read from the files again, so it is asked for only while it can still change.
+    const key = JSON.stringify([frame, span, Math.min(whole.to_ns, span.to_ns + 30e9),
+      whole.loss.missing_windows, whole.run.ended]);
+    if (!this.kept || this.kept.key !== key) {
+      this.kept = { key, figures: await get("view", { run, frame, ...span }) };
+    }
+    return { whole, figures: this.kept.figures };
+  }
+
+  // Returns what the frame around the page needs.
+  show({ whole, figures }) {
+    Object.assign(this, { whole, figures });
+    const { run } = whole;
+    const { head, tiles, findings, charts, hint, snapshots, trust } = this.parts;
+    const state = run.online ? ["live", "Live"] : !run.ended ? ["warn", "No clean end"]
+      : !whole.complete && ["warn", "Incomplete"];
+    const { saved } = this.source;
+    fill(head,
+      el("div.title", {}, el("h1", {}, runName(run)),
+        state && el(`span.badge.${state[0]}`, { id: "state" }, state[1]),
+        !saved && el("a.button.end", {
+          href: route.link({ a: route.read().run }), "data-key": "compare",
+        }, "Compare with…")),
+      runFacts(run), whole.warnings.map(notice));
+    fill(tiles, runTiles(figures, run.limits));
+    fill(findings, findingsCard(whole.findings, this.select));
+    this.tabs.show(tableRows(whole, figures));
+    snapshots.hidden = whole.snapshots.length === 0;
+    this.snapshots.show(whole.snapshots);
+    fill(trust, trustCard(whole));
+    fill(hint, this.frameHint());
+
+    const source = figures.timeline && figures.timeline.from_ns.length > 0 ? figures : whole;
+    const specs = chartsOf(source, figures);
+    const span = figures.to_ns > figures.from_ns ? figures : whole;
+    charts.hidden = specs.length === 0 || span.to_ns <= span.from_ns;
+    this.reset.disabled = figures === whole;
+    if (![this.from, this.to].includes(document.activeElement)) {
+      this.from.value = format.time(span.from_ns);
+      this.to.value = format.time(span.to_ns);
+    }
+    this.timeline.show(!charts.hidden && {
+      charts: specs, slots: source.timeline, span, findings: whole.findings, marks: whole.marks,
+    });
+    return {
+      title: runName(run),
+      crumbs: [[runName(run), route.link({ device: run.device.name })], [run.id]],
+      live: !saved && (run.online || !run.ended),
+    };
+  }
+
+  frameHint() {
+    const { frame, suggested_frame: name } = this.whole;
+    if (frame) return ["A frame is one call of ", el("code", {}, frame.name), "."];
+    if (!name) return null;
+    return this.setFrame
+      ? ["For frame rate, latency and energy, ", el("button.link", {
+        id: "use-frame", onclick: () => this.setFrame(name), "data-key": "frame",
+      }, `count ${name} as the frame`), "."]
+      : ["For frame rate, latency and energy, make this report with ",
+        el("code", {}, `--frame '${name}'`), "."];
+  }
+
+  destroy() {
+    this.timeline.destroy();
+  }
+}

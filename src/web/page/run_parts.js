@@ -1,0 +1,159 @@
+// The parts of a run's page that are plain functions of its figures.
+/* global Table, card, el, format, hottestZones, known, notice, shareBar, tile */
+/* exported runName, runFacts, runTiles, findingsCard, trustCard, runTables, tableRows */
+
+const runName = (run) => run.device.name || run.label || run.device.board || run.id || "Run";
+
+function runFacts(run) {
+  const { board, l4t, power_mode } = run.device;
+  const facts = [
+    board, l4t && `L4T ${l4t}`, power_mode && `Power mode ${power_mode}`,
+    known(run.start_ms) && format.date(run.start_ms),
+    run.to_ns > run.from_ns && format.duration(run.to_ns - run.from_ns),
+    !["run", "daemon"].includes(run.source) && run.source && `From ${run.source}`,
+    known(run.exit_status) && run.exit_status !== 0 && `Exit status ${run.exit_status}`,
+    ...Object.entries(run.tags).map(([key, value]) => `${key}=${value}`),
+  ];
+  return [
+    el("ul.facts", {}, facts.map((fact) => fact && el("li", {}, fact))),
+    run.command && el("p.command", { title: run.command }, run.command),
+  ];
+}
+
+function frameTiles(frame) {
+  const worst = frame.deadline_misses > 0 ? `${format.count(frame.deadline_misses)} late`
+    : `max ${format.duration(frame.max_ns)}`;
+  const what = frame.measure === "period" ? "Frame period" : frame.is_range ? "Frame" : "Kernel";
+  return [
+    tile("Frame rate", `${format.number(frame.rate_hz)} fps`, format.plural(frame.count, "frame")),
+    known(frame.p99_ns) && tile(`${what} p99`, format.duration(frame.p99_ns),
+      `p50 ${format.duration(frame.p50_ns)}, ${worst}`,
+      frame.p99_ns > frame.deadline_ns && "bad"),
+    known(frame.energy_mj) && tile("Energy per frame", format.reading(frame.energy_mj, "mJ"),
+      known(frame.above_idle_mj) ? `${format.reading(frame.above_idle_mj, "mJ")} above idle`
+        : "the whole module"),
+  ];
+}
+
+function runTiles(figures, limits) {
+  const { frame, sensors, gpu } = figures;
+  const sum = (key) => gpu.reduce((all, row) => all + row[key], 0);
+  const [zone] = hottestZones(sensors);
+  const power = sensors["power.total"];
+  const sensorTile = (label, name, key, other) => sensors[name] &&
+    tile(label, format.reading(sensors[name][key], sensors[name].unit),
+      `${other} ${format.reading(sensors[name][other], sensors[name].unit)}`);
+  const busy = known(figures.busy_ns) && figures.observed_ns > 0;
+  return [
+    ...(frame ? frameTiles(frame) : []),
+    busy ? tile("GPU busy", format.percent(figures.busy_ns / figures.observed_ns),
+      format.plural(sum("calls"), "operation")) : sensorTile("GPU load", "gpu.load", "mean", "max"),
+    power && tile("Power", format.reading(power.mean, "mW"),
+      `max ${format.reading(power.max, "mW")}` +
+      (power.integral ? `, ${format.reading(power.integral, "mJ")}` : "")),
+    zone && tile("Hottest", format.reading(sensors[zone].max, "°C"),
+      `${zone.slice(5)}, mean ${format.reading(sensors[zone].mean, "°C")}`,
+      sensors[zone].max >= limits[zone] && "bad"),
+    sensorTile("RAM, at most", "ram.used", "max", "min"),
+    gpu.length > 0 && tile("GPU time", format.duration(sum("total_ns")),
+      `under ${format.plural(gpu.length, "name")}`),
+    gpu.length > 0 && tile("Largest share", format.percent(gpu[0].total_ns / sum("total_ns")),
+      gpu[0].label),
+  ].filter((each) => each).slice(0, 6);
+}
+
+// One entry for each kind. `select` gets a finding's span.
+function findingsCard(findings, select) {
+  const kinds = [...new Set(findings.map((finding) => finding.kind))];
+  return kinds.length > 0 && el("section.findings", { id: "findings", "aria-label": "Findings" },
+    kinds.map((kind) => findings.filter((finding) => finding.kind === kind)).map((alike) =>
+      el("article.finding", {},
+        el("h2", {}, alike[0].title),
+        el("div", {},
+          alike.map((finding) => el("p", {}, el("button.link", {
+            onclick: () => select(finding), "data-key": `${finding.kind} ${finding.from_ns}`,
+          }, format.span(finding)), " ", finding.evidence)),
+          el("p.quiet", {}, alike[0].advice)))));
+}
+
+function trustCard(view) {
+  const { loss, cost } = view;
+  const losses = [
+    [loss.dropped, "events dropped, which are in no figure"],
+    [loss.missing_windows, "windows missing"],
+    [loss.shed, "events shed, which are in the totals but in no percentile"],
+    [loss.late, "events too late for the busy time"],
+    [loss.unattributed, "GPU operations with no known launch"],
+  ].filter(([count]) => count > 0).map(([count, text]) => `${format.count(count)} ${text}`);
+  const fact = (label, text) => text && [el("dt", {}, label), el("dd", {}, text)];
+  const seconds = view.run.to_ns - view.run.from_ns;
+  return card("trust", "Can I trust this?", null, el("dl.pairs", {},
+    fact("Loss", losses.join("; ") || "None counted"),
+    fact("jetprof's own cost", cost && seconds > 0 &&
+      `${format.percent(cost.cpu_ns / seconds)} of a core, ${format.bytes(cost.peak_rss_bytes)} ` +
+      `of memory, ${format.bytes(cost.output_bytes)} written`),
+    fact("CUPTI's overhead", view.cupti_overhead_ns > 0 && format.duration(view.cupti_overhead_ns)),
+    fact("Energy per frame", view.frame && view.frame.energy_refusal),
+    fact("No GPU data", view.no_gpu_data),
+    fact("Not checked", view.not_checked.map((f) => `${f.title} (${f.reason})`).join("; ")),
+    fact("Not listed", view.rows_left_out > 0 &&
+      `${format.count(view.rows_left_out)} small rows; the JSON report has all`)),
+  view.missing.length > 0 && el("div.notices", {}, view.missing.map(notice)));
+}
+
+// `open` gets a row whose name was pressed.
+function runTables(open) {
+  const figure = (title, key, show = format.duration) =>
+    ({ title, value: (row) => row[key], show, optional: true });
+  const percentile = (name) => figure(name, `${name}_ns`, (ns, row) =>
+    (row.partial ? el("abbr", { title: "Partial: some calls were shed" }, `~${format.duration(ns)}`)
+      : format.duration(ns)));
+  const timings = (title, ...more) => new Table([
+    {
+      title, text: true, wide: true, value: (row) => `${row.label} ${row.name}`,
+      show: (_, row) => el("button.link", {
+        title: row.name, onclick: () => open(row), "data-key": `${row.domain}:${row.name}`,
+      }, row.label),
+    },
+    ...more,
+    figure("Total", "total_ns"),
+    figure("Calls", "calls", format.count),
+    { title: "Mean", value: (row) => row.total_ns / row.calls, show: format.duration },
+    percentile("p50"), percentile("p99"), figure("Max", "max_ns"),
+  ], "Nothing of this kind ended in the span.");
+  const share = figure("Share", "share", (value) => shareBar(value, format.percent(value)));
+  const reading = (title, key) => figure(title, key, (value, s) => format.reading(value, s.unit));
+  const name = (title) => ({ title, text: true, wide: true, value: (row) => row.name });
+  return {
+    "GPU work": timings("Kernel, copy or graph", share),
+    Ranges: timings("NVTX range", figure("GPU inside", "gpu_ns")),
+    "API calls": timings("Function", share),
+    Processes: new Table([
+      name("Process"), figure("PID", "pid", String), figure("GPU time", "gpu_ns"),
+      figure("Kernels", "kernels", format.count), figure("API calls", "api_calls", format.count),
+      figure("Ranges", "ranges", format.count),
+    ], "No process ran in the span."),
+    Sensors: new Table([
+      name("Sensor"), reading("Min", "min"), reading("Mean", "mean"), reading("Max", "max"),
+      figure("Samples", "samples", format.count),
+    ], "No sensor was read in the span."),
+  };
+}
+
+// The rows of `figures`, for each table that the whole run has.
+function tableRows(whole, figures) {
+  const withShares = (rows) => {
+    const total = rows.reduce((sum, row) => sum + row.total_ns, 0);
+    return rows.map((row) => ({ ...row, share: row.total_ns / total }));
+  };
+  const firstSensors = ["power.total", "power.", "gpu.", "emc.", "ram.", "temp.", ""];
+  const rank = ({ name }) => firstSensors.findIndex((p) => name.startsWith(p));
+  const all = (of) => [
+    ["GPU work", withShares(of.gpu)], ["Ranges", of.ranges], ["API calls", withShares(of.api)],
+    ["Processes", of.processes],
+    ["Sensors", Object.entries(of.sensors).map(([name, sensor]) => ({ name, ...sensor }))
+      .sort((a, b) => rank(a) - rank(b))],
+  ];
+  const present = all(whole).map(([, rows]) => rows.length > 0);
+  return Object.fromEntries(all(figures).filter((_, i) => present[i]));
+}

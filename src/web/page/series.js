@@ -1,0 +1,96 @@
+// Which charts a view has, and their numbers.
+/* global known */
+/* exported chartsOf, hottestZones */
+
+// A chart is {key, title, unit, series, stacked, floating, limit}. A series is {label, values,
+// summary}: a value or null for each of the timeline's slots, and what the legend shows at rest.
+
+// The power chip's zone reads a constant on older boards.
+const hottestZones = (sensors) =>
+  Object.keys(sensors).filter((name) => /^temp\.(?!pmic)/.test(name))
+    .sort((a, b) => sensors[b].max - sensors[a].max);
+
+// The timeline is `view`'s. The legends sum up `figures`, which may be a part of it.
+function chartsOf(view, figures = view) {
+  const { timeline } = view;
+  const names = Object.keys(timeline.sensors);
+  const mean = (values) => {
+    const read = values.filter(known);
+    return read.length > 0 ? read.reduce((a, b) => a + b) / read.length : null;
+  };
+  // One series for all the sensors that match.
+  const sensor = (label, pattern) => {
+    const chosen = names.filter((name) => (pattern.test ? pattern.test(name) : name === pattern));
+    return chosen.length > 0 && {
+      label,
+      values: timeline.from_ns.map((_, i) => mean(chosen.map((name) => timeline.sensors[name][i]))),
+      summary: mean(chosen.map((name) => (figures.sensors[name] || {}).mean)),
+    };
+  };
+  const timeShare = (label, totals, title) => {
+    const counts = (i) => known(totals[i]) && timeline.covered_ns[i] > 0 && !timeline.pending[i];
+    let [used, covered] = [0, 0];
+    timeline.from_ns.forEach((from, i) => {
+      if (!counts(i) || from < figures.from_ns || from >= figures.to_ns) return;
+      used += totals[i];
+      covered += timeline.covered_ns[i];
+    });
+    const values = totals.map((ns, i) => (counts(i) ? (100 * ns) / timeline.covered_ns[i] : null));
+    return { label, title, values, summary: (100 * used) / covered };
+  };
+
+  function frames() {
+    if (!timeline.frame) return { series: [] };
+    const frame = figures.frame || {};
+    return {
+      title: view.frame.measure === "period" ? "Frame period"
+        : view.frame.is_range ? "Frame latency" : "Frame kernel",
+      limit: view.frame.deadline_ns && { label: "deadline", value: view.frame.deadline_ns },
+      series: Object.entries(timeline.frame).map(([key, values]) =>
+        ({ label: key.replace("_ns", ""), values, summary: frame[key] })),
+    };
+  }
+
+  function kernels() {
+    if (!timeline.gpu_ns) return [];
+    const rest = timeline.gpu_ns.map((total, i) =>
+      timeline.gpu.reduce((left, row) => left - row.total_ns[i], total));
+    return [
+      ...timeline.gpu.map((row) => timeShare(row.label, row.total_ns, row.name)),
+      rest.some((ns) => ns > 0) && { ...timeShare("all others", rest), color: "rest" },
+    ];
+  }
+
+  const total = view.sensors["power.total"];
+  const rails = names.filter((name) => name.startsWith("power.") && name !== "power.total")
+    .filter((name) => !total || view.sensors[name].mean !== total.mean)
+    .sort((a, b) => view.sensors[b].mean - view.sensors[a].mean).slice(0, 3);
+  const zones = hottestZones(view.sensors).slice(0, 3);
+  const limits = zones.map((zone) => view.run.limits[zone]).filter(known);
+  const units = (quantity) => [
+    sensor("GPU", `gpu.${quantity}`),
+    sensor("CPU, mean", new RegExp(`^cpu\\d+\\.${quantity}$`)),
+    sensor("Memory (EMC)", `emc.${quantity}`),
+  ];
+
+  return [
+    { key: "frame", unit: "ns", ...frames() },
+    { key: "gpu", title: "GPU time by kernel", unit: "%", stacked: true, series: kernels() },
+    {
+      key: "power", title: "Power", unit: "mW",
+      series: [sensor("Module", "power.total"), ...rails.map((n) => sensor(n.slice(6), n))],
+    },
+    { key: "clocks", title: "Clocks", unit: "MHz", series: units("clock") },
+    {
+      key: "temperature", title: "Temperature", unit: "°C", floating: true,
+      limit: limits.length > 0 && { label: "throttles at", value: Math.min(...limits) },
+      series: zones.map((zone) => sensor(zone.slice(5), zone)),
+    },
+    { key: "load", title: "Load", unit: "%", series: units("load") },
+    {
+      key: "memory", title: "Memory", unit: "MB", floating: true,
+      series: [sensor("RAM used", "ram.used")],
+    },
+  ].map((chart) => ({ ...chart, series: chart.series.filter((series) => series) }))
+    .filter((chart) => chart.series.length > 0);
+}

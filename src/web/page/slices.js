@@ -1,0 +1,83 @@
+// A saved page has no server to ask for a span, so it holds the run in slices and adds them up.
+/* global known */
+/* exported sumOfSlices */
+
+// A histogram is a flat list of a bucket's middle and its count, in rising order.
+function addTimings(timings) {
+  const sum = { calls: 0, total_ns: 0 };
+  const buckets = new Map();
+  for (const { calls, total_ns, min_ns, max_ns, histogram = [] } of timings) {
+    if (calls === 0) continue;
+    sum.min_ns = sum.calls > 0 ? Math.min(sum.min_ns, min_ns) : min_ns;
+    sum.max_ns = sum.calls > 0 ? Math.max(sum.max_ns, max_ns) : max_ns;
+    sum.calls += calls;
+    sum.total_ns += total_ns;
+    for (let i = 0; i < histogram.length; i += 2) {
+      buckets.set(histogram[i], (buckets.get(histogram[i]) || 0) + histogram[i + 1]);
+    }
+  }
+  const sorted = [...buckets].sort((a, b) => a[0] - b[0]);
+  const count = sorted.reduce((all, bucket) => all + bucket[1], 0);
+  const percentile = (fraction) => {
+    let rank = Math.max(1, Math.ceil(fraction * count));
+    const [middle] = sorted.find((bucket) => (rank -= bucket[1]) <= 0);
+    return Math.max(sum.min_ns, Math.min(middle, sum.max_ns));
+  };
+  if (count === 0) return sum;
+  const [p50_ns, p99_ns] = [0.5, 0.99].map(percentile);
+  return { ...sum, p50_ns, p99_ns, histogram: sorted.flat(), partial: count < sum.calls };
+}
+
+// The figures of the slices that `span` touches, in the shape of a view.
+function sumOfSlices(view, span) {
+  const slices = view.slices.filter((s) => s.to_ns > span.from_ns && s.from_ns < span.to_ns);
+  if (slices.length === 0) return view;
+  const total = (list, key) => list.reduce((sum, item) => sum + (item[key] || 0), 0);
+  const ifKnown = (list, key) => (list.some((x) => known(x[key])) ? total(list, key) : undefined);
+  const groups = (items, keyOf) => {
+    const found = new Map();
+    for (const item of items) found.set(keyOf(item), [...(found.get(keyOf(item)) || []), item]);
+    return [...found];
+  };
+  const rows = (table) => groups(slices.flatMap((s) => s[table]), (row) => row.index)
+    .map(([index, parts]) => {
+      const { name, label, kind, domain } = view[table][index];
+      return { name, label, kind, domain, ...addTimings(parts), gpu_ns: ifKnown(parts, "gpu_ns") };
+    }).sort((a, b) => b.total_ns - a.total_ns);
+  const sensor = (parts) => ({
+    unit: parts[0].unit,
+    samples: total(parts, "samples"),
+    min: Math.min(...parts.map((part) => part.min)),
+    max: Math.max(...parts.map((part) => part.max)),
+    mean: parts.reduce((sum, part) => sum + part.mean * part.samples, 0) / total(parts, "samples"),
+    integral: ifKnown(parts, "integral"),
+  });
+  const frames = slices.map((s) => s.frame).filter(known);
+  const figures = {
+    from_ns: slices[0].from_ns,
+    to_ns: slices[slices.length - 1].to_ns,
+    gpu: rows("gpu"),
+    ranges: rows("ranges"),
+    api: rows("api"),
+    busy_ns: ifKnown(slices, "busy_ns"),
+    observed_ns: total(slices, "observed_ns"),
+    sensors: Object.fromEntries(
+      groups(slices.flatMap((s) => Object.entries(s.sensors)), (entry) => entry[0])
+        .map(([name, entries]) => [name, sensor(entries.map((entry) => entry[1]))])),
+    processes: groups(slices.flatMap((s) => s.processes), (p) => p.id).map(([id, parts]) => ({
+      ...view.processes.find((process) => process.id === id),
+      ...Object.fromEntries(["gpu_ns", "kernels", "api_calls", "ranges"]
+        .map((key) => [key, ifKnown(parts, key)])),
+    })),
+  };
+  if (frames.length > 0) {
+    const { name, is_range, measure, deadline_ns } = view.frame;
+    const count = total(frames, "count");
+    figures.frame = {
+      name, is_range, measure, deadline_ns, count, ...addTimings(frames),
+      rate_hz: (count * 1e9) / (figures.to_ns - figures.from_ns),
+      deadline_misses: ifKnown(frames, "deadline_misses"),
+    };
+  }
+  return figures;
+}

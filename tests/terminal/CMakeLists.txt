@@ -1,0 +1,1 @@
+jetprof_test(terminal jetprof_terminal jetprof_aggregate)

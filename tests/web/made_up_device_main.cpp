@@ -1,0 +1,126 @@
+// A device that lives as fast as it is told to, so that a test knows every figure beforehand.
+//
+//   made-up-device DEVICE RUN (FILE | HOST:PORT) [RANGE...]
+//
+// It reads commands from standard input, and its run ends with that:
+//
+//   play SECONDS DETECT_US POWER_MW THROTTLED   10 frames a second
+//   snapshot                                    of the last frame
+//
+// A frame is a range "frame" that is 2 ms longer than its kernel "detect". It also holds a kernel
+// "resize" of 500 us, and each RANGE once, for 10 us.
+
+#include <iostream>
+#include <memory>
+
+#include "aggregate/aggregator.h"
+#include "link/output.h"
+
+namespace jetprof {
+namespace {
+
+class Device {
+ public:
+  Device(RecordSink& sink, const std::vector<std::string>& range_names)
+      : aggregator_({.is_frame = [](const Name& name) { return name.text == "frame"; }}, sink) {
+    for (const std::string& text : range_names) {
+      ranges_.push_back(aggregator_.name(NameKind::kRange, text));
+    }
+  }
+
+  void play_second(int64_t detect_ns, double power_mw, bool throttled) {
+    static const std::vector<SensorInfo> kSensors = {{"power.total", "mW"},
+                                                     {"temp.gpu", "°C"},
+                                                     {"gpu.clock", "MHz"},
+                                                     {"gpu.load", "%"},
+                                                     {"throttle.devfreq-gpu", ""}};
+    const Sample hot{0, {{0, power_mw}, {1, 99.5}, {2, 408}, {3, 21}, {4, 3}}};
+    const Sample cool{0, {{0, power_mw}, {1, 61.5}, {2, 1020}, {3, 9}, {4, 0}}};
+    for (int i = 0; i < 10; ++i, now_ns_ += 100 * kMillisecondNs) {
+      play_frame(detect_ns);
+      aggregator_.add({now_ns_, (throttled ? hot : cool).readings}, kSensors);
+    }
+    aggregator_.sweep_gpu_until(now_ns_);
+    aggregator_.close_windows({.time_ns = now_ns_, .gpu_watermark_ns = now_ns_});
+  }
+
+  void snapshot(const std::string& trigger) {
+    last_frame_.snapshot = ++snapshots_;
+    last_frame_.trigger = trigger;
+    last_frame_.trigger_ns = now_ns_;
+    aggregator_.write_trace(last_frame_);
+  }
+
+  int64_t finish() {
+    aggregator_.finish({.time_ns = now_ns_});
+    return now_ns_;
+  }
+
+ private:
+  void play_frame(int64_t detect_ns) {
+    constexpr int64_t kUs = kMicrosecondNs;
+    Trace& made = last_frame_ = {};
+    made.ranges.push_back({now_ns_, detect_ns + 2000 * kUs, 1, frame_, 7});
+    for (const NameId name : ranges_) {
+      const auto after_ns = static_cast<int64_t>(made.ranges.size()) * 20 * kUs;
+      made.ranges.push_back({now_ns_ + after_ns, 10 * kUs, 1, name, 7, frame_});
+    }
+    made.api.push_back({now_ns_ + 400 * kUs, 5 * kUs, 1, launch_, 7, ++correlation_});
+    made.gpu.push_back({now_ns_ + 500 * kUs, 500 * kUs, 1, resize_, correlation_, 13});
+    made.api.push_back({now_ns_ + 410 * kUs, 5 * kUs, 1, launch_, 7, ++correlation_});
+    made.gpu.push_back({now_ns_ + 1000 * kUs, detect_ns, 1, detect_, correlation_, 13});
+    const OpenRanges open(&frame_, 1);
+    for (const RangeEvent& event : made.ranges) aggregator_.add(event);
+    for (const ApiEvent& event : made.api) aggregator_.add(event, open);
+    for (const GpuEvent& event : made.gpu) aggregator_.add(event, open);
+  }
+
+  Aggregator aggregator_;
+  const NameId frame_ = aggregator_.name(NameKind::kRange, "frame");
+  const NameId launch_ = aggregator_.name(NameKind::kApi, "cudaLaunchKernel");
+  const NameId detect_ = aggregator_.name(NameKind::kKernel, "_Z6detectPf");
+  const NameId resize_ = aggregator_.name(NameKind::kKernel, "resize");
+  std::vector<NameId> ranges_;
+  int64_t now_ns_ = 0;
+  uint32_t correlation_ = 0;
+  uint32_t snapshots_ = 0;
+  Trace last_frame_;
+};
+
+int live(const std::string& name, const std::string& run, const std::string& target,
+         const std::vector<std::string>& ranges) {
+  OutputOptions options;
+  (target.ends_with(".jprof") ? options.capture_path : options.send) = target;
+  Output output(options);
+  output.write(RunInfo{.id = run,
+                       .source = "run",
+                       .command = name,
+                       .device = {name, "Made-up board"},
+                       .tags = {{name, name}},
+                       .frame = "frame",
+                       .limits = {{"temp.gpu", 99}}});
+  ProcessInfo process{.id = 1, .pid = 4242, .name = name, .gpu_status = GpuStatus::kTracing};
+  output.write(process);
+  Device device(output, ranges);
+  for (std::string word; std::cin >> word;) {
+    int64_t seconds = 0, detect_us = 0, power_mw = 0, throttled = 0;
+    if (word == "snapshot") device.snapshot(name);
+    if (word == "play") std::cin >> seconds >> detect_us >> power_mw >> throttled;
+    while (seconds-- > 0) {
+      device.play_second(detect_us * kMicrosecondNs, static_cast<double>(power_mw), throttled != 0);
+    }
+  }
+  process.end_ns = device.finish();
+  process.revision = 1;
+  process.state = ProcessState::kExited;
+  output.write(process);
+  output.write(RunEnd{*process.end_ns, 0});
+  return output.finish(60 * kSecondNs).left_behind.empty() ? 0 : 1;
+}
+
+}  // namespace
+}  // namespace jetprof
+
+int main(int argc, char** argv) {
+  return argc < 4 ? 2 : jetprof::live(argv[1], argv[2], argv[3], {argv + 4, argv + argc});
+}

@@ -1,0 +1,201 @@
+"""The dashboard and the saved pages, in Chromium."""
+
+import json
+
+from browser import Browser
+from web_case import DATA, HOSTILE, HOSTILE_DEVICE, HOSTILE_DEVICE_SHOWN, VLM, Device, WebCase
+
+DETECT = "#tables tbody tr:first-child"
+
+
+def legend(browser: Browser, chart: str) -> list[str]:
+    return browser.text(f"[data-chart={chart}] .legend").split("\n")[1:]
+
+
+def detect(browser: Browser) -> list[str]:
+    row = browser.rows("#tables")["detect"]
+    return [row[column] for column in ("Calls", "Total", "p50", "Max")]
+
+
+class Page(WebCase):
+    def check_spans(self, browser: Browser) -> None:
+        """The page shows 20 s with a kernel of 8 ms, and then 20 s throttled with one of 20 ms."""
+        browser.until_text("#findings", "Thermal throttling")
+        self.assertEqual(detect(browser), ["400", "5.60 s", "8.06 ms", "20.0 ms"])
+        self.assertEqual(browser.text(".lane .flag"), "Thermal throttling")
+        # One cursor for all the charts.
+        browser.point("mouseMoved", "#surface", 0.76)
+        self.assertEqual(browser.text(".cursor"), "30s")
+        self.assertEqual(legend(browser, "frame"), ["p50", "22.0 ms", "p99", "22.0 ms"])
+        self.assertEqual(legend(browser, "gpu"), ["detect", "20%", "resize", "0.5%"])
+        self.assertEqual(legend(browser, "power"), ["Module", "5.00 W"])
+        self.assertEqual(legend(browser, "clocks"), ["GPU", "408 MHz"])
+        self.assertEqual(
+            legend(browser, "temperature"), ["gpu", "99.5 °C", "throttles at", "99.0 °C"]
+        )
+        # The chart is drawn, and the finding's half of it is shaded.
+        opacity = browser.get("""(canvas => {
+            const row = canvas.getContext('2d').getImageData(0, 2, canvas.width, 1).data;
+            return [0.3, 0.8].map(share => row[4 * Math.round(canvas.width * share + 3) + 3]);
+        })(document.querySelector('[data-chart=power] canvas'))""")
+        self.assertTrue(opacity[0] == 0 and opacity[1] > 0, opacity)
+
+        browser.drag("#surface", 0.26, 0.61)  # Seconds 10 to 24, both whole.
+        browser.until_text(DETECT, "150")
+        self.assertEqual(detect(browser), ["150", "1.80 s", "8.06 ms", "20.0 ms"])
+        self.assertIn("6.33 W", browser.text("#tiles"))
+        self.assertEqual(browser.get("[from.value, to.value]"), ["10s", "25s"])
+
+        # The same with the keyboard alone.
+        browser.tab_to("#surface")
+        browser.press("Escape")
+        browser.until_text(DETECT, "400")
+        browser.press("Home")
+        for _ in range(2):
+            browser.press("ArrowRight", shift=True)
+        browser.press("Enter")
+        browser.until_text(DETECT, "240 ms")
+        self.assertEqual(detect(browser), ["30", "240 ms", "8.00 ms", "8.00 ms"])
+        browser.tab_to(f"{DETECT} button")
+        browser.press("Enter")
+        browser.until_text("dialog", "detect(float*)")
+        bars = browser.get(
+            "[...document.querySelectorAll('.bars .bar:has(span)')].map(b => b.title)"
+        )
+        self.assertEqual(bars, ["8.00 ms to 8.13 ms: 30 calls"])
+        browser.press("Escape")
+        browser.until("!document.querySelector('dialog')")
+
+        browser.click("#findings button")
+        browser.until_text(DETECT, "4.00 s")
+        self.assertEqual(detect(browser), ["200", "4.00 s", "20.0 ms", "20.0 ms"])
+
+    def check_comparison(self, browser: Browser) -> None:
+        browser.until_text("h1", "What changed")
+        row = browser.rows("#tables")["detect"]
+        self.assertEqual([row["A"], row["B"], row["Change"]], ["8.00 ms", "10.0 ms", "+25.0%"])
+        self.assertIn("10.0 ms → 12.0 ms", browser.text("#tiles"))
+        self.assertEqual(legend(browser, "power"), ["A: Module", "7.00 W", "B: Module", "9.00 W"])
+
+    def test_the_dashboard_follows_a_live_run(self) -> None:
+        self.receiver()
+        browser = self.browser()
+        browser.open(self.url)
+        browser.until_text("#devices", "No device has sent anything yet")
+        robot = Device(self, "robot-1", "shift", self.address).play(20)
+        browser.until_text("#devices", "7.00 W")
+        row = browser.rows("#devices")["robot-1"]
+        columns = ["Status", "Temperature", "Frame rate", "Frame p99", "Open findings"]
+        self.assertEqual(
+            [row[c] for c in columns], ["Online", "61.5 °C", "10.0 fps", "10.0 ms", "None"]
+        )
+        browser.click("#devices a")
+        browser.until_text(DETECT, "200")
+        self.assertEqual(browser.text("#state"), "Live")
+
+        browser.tab_to(f"{DETECT} button")
+        robot.play(20, detect_us=20000, mw=5000, throttled=True).say("snapshot")
+        browser.until_text(DETECT, "400")
+        browser.until_text("#snapshots", "robot-1")
+        self.assertEqual(browser.get("document.activeElement.textContent"), "detect")
+        self.check_spans(browser)
+
+        status, body = self.get(browser.get("document.querySelector('#snapshots a').href"))
+        slices = [e["name"] for e in json.loads(body)["traceEvents"] if e["ph"] == "X"]
+        self.assertEqual(
+            (status, sorted(slices)),
+            (200, ["cudaLaunchKernel", "cudaLaunchKernel", "detect(float*)", "frame", "resize"]),
+        )
+
+        browser.click("#crumbs a")
+        browser.until_text("#devices", "Thermal throttling")
+        p99_ms = float(browser.rows("#devices")["robot-1"]["Frame p99"].removesuffix(" ms"))
+        self.assertAlmostEqual(p99_ms, 22, delta=22 * 0.02)
+        robot.kill()
+        browser.until_text("#devices", "Offline")
+        browser.click("#devices a")
+        browser.until_text("#state", "No clean end")
+
+        Device(self, "robot-2", "before", self.address).play(20).end()
+        Device(self, "robot-2", "after", self.address).play(20, detect_us=10000, mw=9000).end()
+        browser.click("#crumbs a")
+        for run in ["before", "after"]:
+            browser.click(f"[aria-label='Compare {run}']")
+        browser.click("#compare")
+        self.check_comparison(browser)
+
+        background = "getComputedStyle(document.documentElement).backgroundColor"
+        browser.prefer("dark")
+        browser.until(f"{background} === 'rgb(14, 17, 22)'")
+        browser.click("#theme")
+        browser.until(f"{background} === 'rgb(245, 246, 248)'")
+        self.assertEqual([r for r in browser.requests if not r.startswith((self.url, "data:"))], [])
+
+    def test_saved_pages_work_alone(self) -> None:
+        hot = Device(self, "robot", "hot", self.folder / "hot.jprof").play(20)
+        hot.play(20, detect_us=20000, mw=5000, throttled=True).end()
+        Device(self, "robot", "a", self.folder / "a.jprof").play(20).end()
+        Device(self, "robot", "b", self.folder / "b.jprof").play(20, 10000, 9000).end()
+        browser = self.browser()
+        page = self.saved_page("report", "hot.jprof")
+        browser.open(page)
+        self.check_spans(browser)
+        browser.open(self.saved_page("diff", "a.jprof", "b.jprof"))
+        self.check_comparison(browser)
+        self.assertEqual([r for r in browser.requests if not r.startswith((page, "data:"))], [])
+
+    def test_real_recordings_show_the_reports_figures(self) -> None:
+        self.require(VLM.exists(), str(VLM))
+        browser = self.browser()
+        page = self.saved_page("report", VLM)
+        browser.open(page)
+        graphs = browser.rows("#tables")["[CUDA graph]"]
+        self.assertEqual([graphs["Calls"], graphs["Total"]], ["127", "2.10 s"])
+        # What the page adds up for a span is what the report computes for it.
+        sums = browser.get("sumOfSlices(JSON.parse(data.textContent), {from_ns: 2e9, to_ns: 4e9})")
+        report = self.report(VLM, "--from=2s", "--to=4s")
+        keys = ["name", "calls", "total_ns", "min_ns", "max_ns", "p50_ns", "p99_ns", "gpu_ns"]
+        for table in ["gpu", "api", "ranges"]:
+            ours, theirs = (
+                sorted(json.dumps([row.get(key) for key in keys]) for row in side[table])
+                for side in (sums, report)
+            )
+            self.assertTrue(ours, table)
+            self.assertEqual(ours, theirs)
+
+        browser.open(self.saved_page("report", DATA / "tegrastats/orin-nano-30min.log"))
+        self.assertIn("Memory keeps growing", browser.text("#findings"))
+        self.assertEqual(legend(browser, "power")[0], "Module")
+        for name in [
+            "nsys/orin_camera_9s.sqlite",
+            "nsys/orin_no_kernel_table.sqlite",
+            "nvprof/tx2_tvm.summary.txt",
+        ]:
+            browser.open(self.saved_page("report", DATA / name))
+            self.assertEqual(browser.text("#problem"), "", name)
+            self.assertTrue(browser.rows("#tables"), name)
+
+    def test_names_stay_text(self) -> None:
+        self.receiver()
+        Device(self, HOSTILE_DEVICE, "one", self.address).play(3).say("snapshot").end()
+        capture = self.hostile_capture()
+        browser = self.browser()
+
+        def check(ranges: bool) -> None:
+            browser.until_text("main", HOSTILE_DEVICE_SHOWN)
+            if ranges:
+                browser.click("[role=tab][data-key=Ranges]")
+                self.assertEqual(set(browser.rows("#tables")), {"frame", *HOSTILE.values()})
+            self.assertEqual(browser.get("document.querySelectorAll('b, img').length"), 0)
+            self.assertEqual(browser.get("document.scripts.length"), 3)
+
+        browser.open(self.url)
+        check(ranges=False)
+        browser.click("#devices td:last-child a")
+        browser.until_text("h1", HOSTILE_DEVICE_SHOWN)
+        browser.click("#runs td a")
+        browser.until_text("#snapshots", HOSTILE_DEVICE_SHOWN)
+        check(ranges=True)
+        for arguments in [("report", capture), ("diff", capture, capture)]:
+            browser.open(self.saved_page(*arguments))
+            check(ranges=True)
