@@ -17,3 +17,4 @@ endfunction()
 
 jetprof_fuzzer(capture jetprof_capture)
 jetprof_fuzzer(receiver jetprof_link)
+jetprof_fuzzer(ring jetprof_collect jetprof_capture)
