@@ -1,10 +1,13 @@
 # The guest in the user's program: it needs only glibc and exports only its two entry points.
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
-add_library(jetprof-agent MODULE ${sources})
+add_library(jetprof_agent_parts OBJECT ${sources})
+target_link_libraries(jetprof_agent_parts PUBLIC jetprof_ring jetprof_cupti dep::cuda
+                      Threads::Threads)
+target_compile_options(jetprof_agent_parts PRIVATE -fno-exceptions -fno-threadsafe-statics)
+add_library(jetprof-agent MODULE)
+target_link_libraries(jetprof-agent PRIVATE jetprof_agent_parts)
 # Not $<BOOL:...>, which would take the comma in "address,undefined" for its own.
 string(COMPARE EQUAL "${JETPROF_SANITIZE}" "" unsanitized)
-target_link_libraries(jetprof-agent PRIVATE jetprof_ring jetprof_cupti dep::cuda Threads::Threads)
-target_compile_options(jetprof-agent PRIVATE -fno-exceptions -fno-threadsafe-statics)
 if(CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64" AND CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
   # As on aarch64. Initial-exec would be as quick, but can fail to load where libgomp has used up
   # the spare static TLS, which is common on Jetson.

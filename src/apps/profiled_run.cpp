@@ -37,21 +37,29 @@ bool starts_a_container(const Arguments& command) {
 
 // The changes to the program's environment. Those of `jetprof env` must not mix with ours.
 Arguments environment_changes(const RunPlan& plan, const std::string& agent,
-                              const std::string& socket, int64_t origin_ns,
-                              std::vector<std::string>& warnings) {
+                              const std::string& socket, Collector& collector, pid_t pid) {
   Variables variables = plan.variables;
   add_hooks(variables, agent, socket);
-  if (plan.delay_ns) variables[ring::kStartNsVariable] = std::to_string(origin_ns + *plan.delay_ns);
+  if (plan.delay_ns) {
+    variables[ring::kStartNsVariable] = std::to_string(collector.origin_ns() + *plan.delay_ns);
+  }
   Arguments changes = {ring::kRegionVariable, ring::kStartNsVariable, ring::kApiTraceVariable};
   for (const char* hook : {kCudaHookVariable, kNvtxHookVariable}) {
     const char* library = std::getenv(hook);
     if (library == nullptr || *library == '\0' || fs::path(library).filename() == kAgentFileName) {
       changes.emplace_back(hook);
-    } else if (variables.erase(hook) > 0) {
-      warnings.push_back(fmt::format(
-          "Another profiler is attached: {} names {}, so jetprof leaves {} to it. Unset the "
-          "variable to profile with jetprof.",
-          hook, library, hook == kCudaHookVariable ? "the GPU" : "the NVTX ranges"));
+      continue;
+    }
+    // Another tool has the hook. It was there first, so it keeps it.
+    if (variables.erase(hook) == 0) continue;
+    const std::string cause = fmt::format("{} names {}", hook, library);
+    if (hook == kNvtxHookVariable) {
+      collector.warn("NVTX ranges go to another profiler: " + cause + "; unset it.");
+    } else {
+      collector.describe_untraced({.pid = static_cast<uint32_t>(pid),
+                                   .name = fs::path(plan.command[0]).filename(),
+                                   .gpu_status = GpuStatus::kOtherProfiler,
+                                   .gpu_detail = cause});
     }
   }
   for (const auto& [name, value] : variables) changes.push_back(name + "=" + value);
@@ -147,18 +155,15 @@ void collect_and_report(const RunPlan& plan, RunView& view, Program& program, Si
   Outputs outputs(output, sinks, [&](const std::string& sentence) { view.say(sentence); });
   Collector collector(options, socket, sampler, outputs);
 
-  std::vector<std::string> warnings;
-  const Arguments changes =
-      environment_changes(plan, agent, socket.name(), collector.origin_ns(), warnings);
   if (starts_a_container(plan.command)) {
-    warnings.emplace_back(
+    const std::string warning =
         "A container is not a child of this command, so what runs in it is not profiled. Use "
-        "`jetprof daemon` and `jetprof env --format docker`.");
-    view.say(warnings.back());
+        "`jetprof daemon` and `jetprof env --format docker`.";
+    view.say(warning);
+    collector.warn(warning);
   }
-  for (const std::string& warning : warnings) collector.warn(warning);
   try {
-    program.start(changes);
+    program.start(environment_changes(plan, agent, socket.name(), collector, program.pid()));
   } catch (const Error&) {
     std::error_code ignored;
     if (fs::is_regular_file(output.capture_path, ignored)) fs::remove(output.capture_path, ignored);

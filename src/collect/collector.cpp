@@ -167,6 +167,13 @@ void Collector::warn(const std::string& sentence) {
            warnings_left_-- > 0 ? sentence : "More warnings in this second were left out."});
 }
 
+void Collector::describe_untraced(ProcessInfo process) {
+  process.id = processes_.next_id();
+  process.revision = 1;
+  process.state = ProcessState::kExited;
+  output_.write(process);
+}
+
 void Collector::finish(std::optional<int32_t> exit_status, bool switch_off) {
   // A short program's segment may still be waiting in the socket.
   for (int rounds = 0; rounds < 16 && take_requests(); ++rounds) check(now_ns());
@@ -177,6 +184,8 @@ void Collector::finish(std::optional<int32_t> exit_status, bool switch_off) {
   take_samples();
   const int64_t end_ns = now_ns();
   recorder_.follow(end_ns, true);
+  aggregator_.finish(summary_at(end_ns));
+  // Once more, with nothing in it but a cost that includes the last windows' bytes.
   aggregator_.finish(summary_at(end_ns));
   output_.write(RunEnd{end_ns, exit_status});
 }

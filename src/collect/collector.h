@@ -50,6 +50,8 @@ class Collector {
   bool serve(std::span<const int> fds, int64_t until_ns = INT64_MAX);
 
   void warn(const std::string& sentence);
+  // For a process whose agent will never get the chance to say why it has no GPU data.
+  void describe_untraced(ProcessInfo process);
   // From now on a program that dies was told to, and triggers no snapshot.
   void expect_deaths() { expect_deaths_ = true; }
   // `switch_off` is for programs that no later collector will pick up.

@@ -44,7 +44,7 @@ void ProcessSet::attach(const Fd& segment, int64_t now_ns) {
   ring::Control& control = reader->control();
   control.heartbeat_ns.store(monotonic_ns());
   const bool was_recording = control.gate.load() == 0;
-  Member& member = members_.emplace_back(bell_.get(), std::move(reader), ++last_id_, run_,
+  Member& member = members_.emplace_back(bell_.get(), std::move(reader), next_id(), run_,
                                          uses_counter ? counter_clock_ : monotonic_clock_, now_ns);
   set_gate(member);
   // It could not know that recording was stopped.

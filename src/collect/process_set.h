@@ -19,6 +19,7 @@ class ProcessSet {
   bool empty() const { return members_.empty(); }
   std::vector<const AttachedProcess*> all() const;
 
+  ProcessId next_id() { return ++last_id_; }
   // Does nothing if that segment is attached already. Throws Error if it cannot be.
   void attach(const Fd& segment, int64_t now_ns);
 
