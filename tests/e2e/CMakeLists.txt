@@ -5,3 +5,5 @@ target_link_libraries(e2e_support PUBLIC test_support PRIVATE dep::json GTest::g
 
 jetprof_test(e2e e2e_support)
 add_dependencies(e2e_test jetprof jetprof-recv jetprof-agent rig-board rig-player rig-script rig_clock)
+add_dependencies(e2e_test four-threads nvtx-calls)
+target_link_libraries(e2e_test PRIVATE jetprof_capture)

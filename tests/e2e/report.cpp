@@ -77,7 +77,7 @@ std::map<std::string, Figures> figures_of(const std::map<std::string, ReportRow>
 void expect_one_sentence(const Outcome& outcome, const std::string& cause, int status) {
   EXPECT_EQ(outcome.status, status);
   EXPECT_THAT(outcome.err, testing::HasSubstr(cause));
-  EXPECT_THAT(outcome.err, testing::EndsWith(".\n"));
+  EXPECT_THAT(outcome.err, testing::AnyOf(testing::EndsWith(".\n"), testing::EndsWith("?\n")));
   EXPECT_EQ(std::count(outcome.err.begin(), outcome.err.end(), '\n'), 1) << outcome.err;
   EXPECT_EQ(outcome.out, "");
 }

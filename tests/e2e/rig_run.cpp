@@ -1,5 +1,7 @@
 #include "e2e/rig_run.h"
 
+#include <unistd.h>
+
 #include <algorithm>
 #include <filesystem>
 
@@ -22,9 +24,16 @@ std::vector<std::string> rig_command(const std::vector<std::string>& flags,
   return command;
 }
 
+std::string socket_of_run(pid_t pid) {
+  const std::string sockets = contents("/proc/net/unix");
+  const size_t at =
+      sockets.find("@jetprof-run-" + std::to_string(geteuid()) + "-" + std::to_string(pid) + "-");
+  if (at == std::string::npos) throw Error("that run has no socket");
+  return sockets.substr(at, sockets.find('\n', at) - at);
+}
+
 RunningReceiver::RunningReceiver()
-    : child_({built_path("bin/jetprof-recv"), "--listen", "127.0.0.1:0",
-              "--out", folder_.path()}) {
+    : child_({built_path("bin/jetprof-recv"), "--listen", "127.0.0.1:0", "--out", folder_.path()}) {
   // The first address that it prints is the one for devices.
   const auto find_address = [this] {
     const std::string text = child_.out() + child_.err();

@@ -20,6 +20,9 @@ inline constexpr const char* kRoomyRing = "2MiB";
 std::vector<std::string> rig_command(const std::vector<std::string>& flags,
                                      const std::vector<std::string>& program);
 
+// The socket of the `jetprof run` with this pid, for `jetprof ctl --socket`.
+std::string socket_of_run(pid_t pid);
+
 // jetprof-recv, on ports of its own choice on loopback.
 class RunningReceiver {
  public:

@@ -1,10 +1,9 @@
-# Programs that the tests profile. They know NVTX and the stand-in driver, and nothing of jetprof.
+# Programs that the tests profile. They know NVTX, and nothing of jetprof.
 function(test_program name source)
   add_executable(${name} ${source})
-  target_link_libraries(${name} PRIVATE dep::cuda Threads::Threads ${CMAKE_DL_LIBS} ${ARGN})
+  target_link_libraries(${name} PRIVATE dep::cuda Threads::Threads ${CMAKE_DL_LIBS})
   set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/rig)
 endfunction()
 
 test_program(four-threads four_threads.cpp)
 test_program(nvtx-calls nvtx_calls.cpp)
-test_program(steps steps.cpp rig_cuda)

@@ -6,7 +6,13 @@
 //   kernel NAME NS, copy NS, memset NS, graph NAME NODES NS    on the thread's own stream
 //   held NAME NS, release     a kernel that does not start until it is released
 //   call NAME, sync, reset, unload                             see rig_cuda.h
-//   push NAME, pop            an NVTX range
+//   push NAME, pop, range NAME, start NAME, end, mark NAME     NVTX; # is the repeat's count
+//   old-nvtx LIBRARY          a range through libnvToolsExt.so
+//   every N { }               in every Nth turn of a repeat
+//   until FILE { }            repeats until the file exists, then prints how often
+//   sleep MS, ignore SIGNAL, raise SIGNAL, exit STATUS, pthread-exit
+//   reopen FILE               closes every descriptor past 2, and opens the file on the first 16
+//   dlclose                   of the library in NVTX_INJECTION64_PATH
 //   repeat N { }, threads N { }, fork { }    the parent waits; the child then exits as usual
 //   exec PROGRAM, quit        the second is _exit(0), which skips the exit handlers
 //   say WORD, pid             print a line
@@ -14,6 +20,7 @@
 //   step-clock NS             sets the offset of librig-clock.so
 //   sigwait                   takes a SIGUSR1, and dies if another thread does not block it
 
+#include <dlfcn.h>
 #include <fcntl.h>
 #include <nvtx3/nvToolsExt.h>
 #include <sys/wait.h>
@@ -37,6 +44,8 @@ namespace {
 using Action = std::function<void()>;
 
 thread_local uint32_t stream = 7;
+thread_local int64_t repeat_count = 0;
+thread_local std::vector<nvtxRangeId_t> started;
 int64_t gate_ns = 0;
 
 [[noreturn]] void fail(const std::string& reason) {
@@ -89,6 +98,35 @@ void take_signal() {
   sigwait(&signals, &taken);
 }
 
+std::string numbered(std::string name) {
+  const size_t at = name.find('#');
+  return at == std::string::npos ? name : name.replace(at, 1, std::to_string(repeat_count));
+}
+
+void reopen_descriptors(const char* path) {
+  for (int fd = 3; fd < 1024; ++fd) close(fd);
+  for (int i = 0; i < 16; ++i) open(path, O_WRONLY | O_CREAT, 0600);
+}
+
+void close_hook_library() {
+  void* library = dlopen(std::getenv("NVTX_INJECTION64_PATH"), RTLD_NOW | RTLD_NOLOAD);
+  if (library == nullptr) fail("the hook's library is not loaded");
+  for (int i = 0; i < 4; ++i) dlclose(library);
+}
+
+void range_through(const char* library) {
+  void* nvtx = dlopen(library, RTLD_NOW);
+  if (nvtx == nullptr) fail(dlerror());
+  reinterpret_cast<int (*)(const char*)>(dlsym(nvtx, "nvtxRangePushA"))("old library");
+  reinterpret_cast<int (*)()>(dlsym(nvtx, "nvtxRangePop"))();
+}
+
+void repeat_until(const std::string& path, const Action& body) {
+  int count = 0;
+  for (; access(path.c_str(), F_OK) != 0; ++count) body();
+  dprintf(STDOUT_FILENO, "%d\n", count);
+}
+
 class Parser {
  public:
   explicit Parser(const char* script) : in_(script) {}
@@ -124,12 +162,16 @@ class Parser {
         {"release", [] { __atomic_store_n(&gate_ns, monotonic_ns(), __ATOMIC_RELEASE); }},
         {"pop", [] { nvtxRangePop(); }},
         {"pid", [] { dprintf(STDOUT_FILENO, "%d\n", getpid()); }},
+        {"end", [] { nvtxRangeEnd(started.back()), started.pop_back(); }},
+        {"dlclose", close_hook_library},
+        {"pthread-exit", [] { pthread_exit(nullptr); }},
         {"quit", [] { _exit(0); }},
         {"sigwait", take_signal}};
     if (const auto found = plain.find(verb); found != plain.end()) return found->second;
     if (verb == "fork") return [body = block()] { in_child(body); };
-    for (const char* numbered : {"copy", "memset", "step-clock", "repeat", "threads"}) {
-      if (verb == numbered) return with_number(verb, number());
+    for (const char* counted : {"copy", "memset", "step-clock", "repeat", "threads", "sleep",
+                                "ignore", "raise", "every", "exit"}) {
+      if (verb == counted) return with_number(verb, number());
     }
     return with_name(verb, word());
   }
@@ -138,9 +180,17 @@ class Parser {
     if (verb == "copy") return [n] { rig_memcpy(1, 4096, n, stream); };
     if (verb == "memset") return [n] { rig_memset(4096, n, stream); };
     if (verb == "step-clock") return [n] { step_clock(n); };
+    if (verb == "every") return [n, body = block()] { repeat_count % n == 0 ? body() : void(); };
+    if (verb == "sleep") return [n] { usleep(static_cast<useconds_t>(n * 1000)); };
+    if (verb == "ignore") return [n] { std::signal(static_cast<int>(n), SIG_IGN); };
+    if (verb == "raise") return [n] { std::raise(static_cast<int>(n)); };
+    if (verb == "exit") return [n] { std::exit(static_cast<int>(n)); };
     if (verb == "threads") return [n, body = block()] { on_threads(n, body); };
     return [n, body = block()] {
-      for (int64_t i = 0; i < n; ++i) body();
+      for (int64_t i = 0; i < n; ++i) {
+        repeat_count = i;
+        body();
+      }
     };
   }
 
@@ -154,7 +204,17 @@ class Parser {
     }
     if (verb == "held") return [name, ns = number()] { launch_held(name, ns); };
     if (verb == "call") return [name] { rig_call(name.c_str(), kMicrosecondNs); };
-    if (verb == "push") return [name] { nvtxRangePushA(name.c_str()); };
+    static const std::map<std::string, void (*)(const char*)> named = {
+        {"push", [](const char* text) { nvtxRangePushA(text); }},
+        {"range", [](const char* text) { nvtxRangePushA(text), nvtxRangePop(); }},
+        {"start", [](const char* text) { started.push_back(nvtxRangeStartA(text)); }},
+        {"mark", [](const char* text) { nvtxMarkA(text); }},
+        {"old-nvtx", range_through},
+        {"reopen", reopen_descriptors}};
+    if (const auto found = named.find(verb); found != named.end()) {
+      return [name, act = found->second] { act(numbered(name).c_str()); };
+    }
+    if (verb == "until") return [name, body = block()] { repeat_until(name, body); };
     if (verb == "say") return [name] { dprintf(STDOUT_FILENO, "%s\n", name.c_str()); };
     if (verb == "exec") {
       return [name] {
