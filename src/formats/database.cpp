@@ -7,6 +7,7 @@
 #include <fmt/core.h>
 #include <sqlite3.h>
 
+#include <algorithm>
 #include <filesystem>
 
 #include "os/file.h"
@@ -86,7 +87,8 @@ std::string_view DatabaseRow::bytes(std::string_view column) const {
   return {data, static_cast<size_t>(sqlite3_column_bytes(statement_, found->second))};
 }
 
-Database::Database(const std::string& path, std::string label) : label_(std::move(label)) {
+Database::Database(const std::string& path, std::string label, std::function<void(double)> progress)
+    : label_(std::move(label)), progress_(std::move(progress)) {
   require_whole(path, label_);
   sqlite3* handle = nullptr;
   const int result =
@@ -94,6 +96,7 @@ Database::Database(const std::string& path, std::string label) : label_(std::mov
                       SQLITE_OPEN_READONLY | SQLITE_OPEN_URI | SQLITE_OPEN_NOMUTEX, nullptr);
   handle_.reset(handle, sqlite3_close);
   if (result != SQLITE_OK) fail(label_, handle);
+  query("PRAGMA page_count", [&](const DatabaseRow& row) { pages_ = row.number("page_count"); });
   // Views are left out: one can run for ever.
   query("SELECT name FROM sqlite_master WHERE type = 'table'",
         [&](const DatabaseRow& row) { tables_.emplace(row.bytes("name")); });
@@ -111,7 +114,14 @@ void Database::query(const std::string& sql,
   if (result != SQLITE_OK) fail(label_, handle_.get());
   const std::shared_ptr<sqlite3_stmt> owner(statement, sqlite3_finalize);
   const DatabaseRow row(statement);
-  while ((result = sqlite3_step(statement)) == SQLITE_ROW) take(row);
+  for (size_t rows = 1; (result = sqlite3_step(statement)) == SQLITE_ROW; ++rows) {
+    take(row);
+    if (rows % 4096 != 0 || !progress_) continue;
+    int pages_read = 0;
+    int unused = 0;
+    sqlite3_db_status(handle_.get(), SQLITE_DBSTATUS_CACHE_MISS, &pages_read, &unused, 0);
+    progress_(std::min(1.0, pages_read / static_cast<double>(pages_)));
+  }
   if (result != SQLITE_DONE) fail(label_, handle_.get());
 }
 
@@ -121,7 +131,9 @@ void Database::query(const std::string& sql,
 
 namespace jetprof {
 
-Database::Database(const std::string& /*path*/, std::string label) : label_(std::move(label)) {
+Database::Database(const std::string& /*path*/, std::string label,
+                   std::function<void(double)> /*progress*/)
+    : label_(std::move(label)) {
   throw Error(label_ +
               " is a database, and this jetprof was built without SQLite; read it on the host, or "
               "build with libsqlite3-dev installed.");

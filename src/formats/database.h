@@ -38,7 +38,8 @@ class DatabaseRow {
 // A SQLite file, only read: nothing is made beside it. Every failure throws Error.
 class Database {
  public:
-  Database(const std::string& path, std::string label);
+  // `progress` may be empty. It is told what share of the file has been read.
+  Database(const std::string& path, std::string label, std::function<void(double)> progress);
 
   const std::string& label() const { return label_; }
   bool has(const std::string& table) const { return tables_.contains(table); }
@@ -49,6 +50,8 @@ class Database {
   void query(const std::string& sql, const std::function<void(const DatabaseRow&)>& take) const;
 
   std::string label_;
+  std::function<void(double)> progress_;
+  int64_t pages_ = 0;
   std::shared_ptr<sqlite3> handle_;
   std::set<std::string> tables_;
 };

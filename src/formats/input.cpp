@@ -22,6 +22,19 @@ bool begins_like(std::string_view head, std::string_view magic) {
   return head.starts_with(magic) || (head.size() >= 6 && magic.starts_with(head));
 }
 
+void import_database(const InputFile& file, const InputOptions& options, RecordSink& sink) {
+  constexpr double kReadingShare = 0.75;  // Of the time; the rest is aggregating.
+  const auto part = [&](double from, double to) {
+    return [&options, from, to](double done) {
+      if (options.progress) options.progress(from + done * (to - from));
+    };
+  };
+  InputOptions second_part = options;
+  second_part.progress = part(kReadingShare, 1);
+  import_recording(read_database(file.path(), file.label(), part(0, kReadingShare)), second_part,
+                   sink);
+}
+
 [[noreturn]] void refuse(const InputFile& file) {
   const std::string& head = file.head();
   if (head.starts_with("NVIDIA Tegra Profiler Report") || file.label().ends_with(".nsys-rep") ||
@@ -47,7 +60,7 @@ bool begins_like(std::string_view head, std::string_view magic) {
 void read_input(const std::string& path, const InputOptions& options, RecordSink& sink) {
   const InputFile file(path);
   if (begins_like(file.head(), kSqliteMagic)) {
-    import_recording(read_database(file.path(), file.label()), options, sink);
+    import_database(file, options, sink);
   } else if (looks_like_capture(file.head())) {
     if (!options.captures) {
       throw Error(file.label() + " is a capture already; give it to `jetprof report`.");

@@ -3,6 +3,7 @@
 // All that another profiler recorded, as model values in memory.
 
 #include <cstdint>
+#include <functional>
 #include <string>
 #include <vector>
 
@@ -40,7 +41,8 @@ struct Recording {
 };
 
 // Reads a database of nvprof or nsys. `label` names the file in messages. Throws Error.
-Recording read_database(const std::string& path, const std::string& label);
+Recording read_database(const std::string& path, const std::string& label,
+                        const std::function<void(double done)>& progress = {});
 
 // One thing that a thread of the program did.
 struct CpuStep {

@@ -183,8 +183,9 @@ GpuInfo cupti_device(const DatabaseRow& row, std::string_view name) {
           .shared_bytes_per_sm = row.u32("maxSharedMemoryPerMultiprocessor")};
 }
 
-Recording read_database(const std::string& path, const std::string& label) {
-  const Database database(path, label);
+Recording read_database(const std::string& path, const std::string& label,
+                        const std::function<void(double done)>& progress) {
+  const Database database(path, label, progress);
   if (database.has("StringTable")) return read_nvprof_database(database);
   if (database.has("StringIds")) return read_nsys_database(database);
   throw Error(label +

@@ -129,7 +129,8 @@ TEST_F(MadeUp, WorkBelongsToTheRangesOnItsOwnThreadOfItsOwnProcess) {
   for (const Trace& trace : import({.trace = true}).all<Trace>()) {
     for (const RangeEvent& range : trace.ranges) parents.push_back(range.parent);
   }
-  EXPECT_THAT(parents, testing::UnorderedElementsAre(kNoName, kNoName, kNoName, testing::Ne(kNoName)));
+  EXPECT_THAT(parents,
+              testing::UnorderedElementsAre(kNoName, kNoName, kNoName, testing::Ne(kNoName)));
 }
 
 TEST_F(MadeUp, OldNvprofSchemaWithSerialKernelsAndRangesThatCross) {
@@ -167,7 +168,8 @@ TEST_F(MadeUp, RowsThatAreStillInTheLogAreRead) {
 }
 
 TEST_F(MadeUp, YearsWithoutAnEventTakeNoTime) {
-  make(kOneKernel + "INSERT INTO CUPTI_ACTIVITY_KIND_KERNEL VALUES (1 << 60, (1 << 60) + 5, 5 << 24, 2, 2);");
+  make(kOneKernel +
+       "INSERT INTO CUPTI_ACTIVITY_KIND_KERNEL VALUES (1 << 60, (1 << 60) + 5, 5 << 24, 2, 2);");
   EXPECT_LE(import().all<Summary>().size(), 3U);
 }
 
@@ -178,6 +180,18 @@ TEST_F(MadeUp, OneWithNoEventsOrADamagedPageIsRefused) {
   bytes.replace(4096, 4096, 4096, 'x');
   write_file(path, bytes);
   EXPECT_THAT([&] { read(); }, ThrowsMessage<Error>(HasSubstr("cannot be read")));
+}
+
+TEST(Database, TellsOfProgressWhileItIsReadAndWhileItIsAggregated) {
+  const std::string path = data_path("nsys/orin_tensorrt_vlm.sqlite");
+  REQUIRE_FILE(path);
+  std::vector<double> shares;
+  RecordLog log;
+  read_input(path, {.progress = [&](double done) { shares.push_back(done); }}, log);
+  ASSERT_FALSE(shares.empty());
+  EXPECT_TRUE(std::is_sorted(shares.begin(), shares.end()));
+  EXPECT_LT(shares.front(), 0.2);
+  EXPECT_THAT(shares.back(), testing::AllOf(testing::Gt(0.9), testing::Le(1)));
 }
 
 // The figures are those of nvprof's GPU trace of this file, and its own DEVICE row.
