@@ -297,6 +297,20 @@ class Tables {
 
 uint32_t length(const auto& rows) { return static_cast<uint32_t>(rows.size()); }
 
+// A switch, so that the compiler points here when the model gains a kind.
+bool is_known(NoteKind kind) {
+  switch (kind) {
+    case NoteKind::kWarning:
+    case NoteKind::kMark:
+    case NoteKind::kPowerMode:
+    case NoteKind::kClockStep:
+    case NoteKind::kRegionStart:
+    case NoteKind::kRegionStop:
+      return true;
+  }
+  return false;
+}
+
 void summary_fields(auto& field, auto& summary, auto& notes) {
   field(1, summary.time_ns);
   field(2, summary.gpu_watermark_ns);
@@ -348,9 +362,7 @@ Summary decode_summary(std::string_view body, const std::vector<UsedName>& names
     field(kBucketsField, bucket_bytes);
   });
   // A later version may have more kinds of note.
-  std::erase_if(summary.notes, [](const Note& note) {
-    return note.kind < NoteKind::kWarning || note.kind > NoteKind::kRegionStop;
-  });
+  std::erase_if(summary.notes, [](const Note& note) { return !is_known(note.kind); });
 
   size_t items = 0;
   const auto make_room = [&](auto& rows, size_t count) {

@@ -4,6 +4,8 @@
 #include <fmt/format.h>
 #include <sys/stat.h>
 
+#include <utility>
+
 #include "link/folders.h"
 #include "os/clock.h"
 #include "os/file.h"
@@ -114,15 +116,24 @@ void RunStore::recover(FrameFile& frames, const Header& header) {
   unwritten_ = make_frame(context_.run());  // The crash may have torn it off.
 }
 
-void RunStore::begin_batch() {
-  if (!part_begun_) {
-    part_begun_ = true;
-    part_begun_ns_ = monotonic_ns();
-    segment_.start({kFormatVersion, key_, ++part_, ledger_.spans()}, context_, unwritten_);
+// If someone has cleared the folder, what follows must not go to a file that has no name.
+void RunStore::leave_deleted_file() {
+  struct stat info {};
+  if (!stem_.empty() && unwritten_.empty() && fstat(file_.get(), &info) == 0 &&
+      info.st_nlink == 0) {
+    file_.reset();
+    part_begun_ = false;
   }
 }
 
+void RunStore::need_part() {
+  if (std::exchange(part_begun_, true)) return;
+  part_begun_ns_ = monotonic_ns();
+  segment_.start({kFormatVersion, key_, ++part_, ledger_.spans()}, context_, unwritten_);
+}
+
 void RunStore::describe(const Record& record) {
+  leave_deleted_file();
   if (const auto* run = std::get_if<RunInfo>(&record); run != nullptr && *run != context_.run()) {
     if (part_begun_) unwritten_ += make_frame(*run);
     context_.update(record);
@@ -138,13 +149,15 @@ void RunStore::describe(const Record& record) {
 void RunStore::add(const Frame& frame, const Record* record, const RunContext& names,
                    RollupWriter& rollups) {
   if (ledger_.overlaps(frame.span)) return;
-  begin_batch();
+  leave_deleted_file();
+  need_part();
   ledger_.add(frame.span);
   if (frame.kind == FrameKind::kProcess) context_.update(*record);
   rollups.add(frame, std::get_if<Summary>(record), names, segment_, unwritten_);
 }
 
 void RunStore::retire(const std::vector<NameId>& names, RollupWriter& rollups) {
+  leave_deleted_file();
   if (part_begun_) rollups.retire(names, segment_, unwritten_);
 }
 
@@ -160,7 +173,7 @@ void RunStore::create_file() {
 }
 
 void RunStore::flush(bool sync) {
-  if (part_ == 0) begin_batch();
+  if (part_ == 0) need_part();
   if (unwritten_.empty() && (all_synced_ || !sync)) return;
   if (!file_) create_file();
   const std::string batch = (all_synced_ ? make_frame(FrameKind::kSynced, "") : "") + unwritten_;

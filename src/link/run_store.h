@@ -45,7 +45,8 @@ class RunStore {
   Found resume(const std::string& stem);
   Found resume_part(uint32_t part);
   void recover(FrameFile& frames, const Header& header);
-  void begin_batch();
+  void leave_deleted_file();
+  void need_part();
   void create_file();
   [[noreturn]] void fail() const;
 

@@ -93,6 +93,11 @@ void Spool::describe(const RunInfo& run) {
 }
 
 void Spool::add(const Frame& frame, const RunContext& context) {
+  if (const SpoolSegment* open = open_segment(); open != nullptr && open->file_bytes > 0 &&
+                                                 open->unwritten.empty() &&
+                                                 access(path_of(*open).c_str(), F_OK) != 0) {
+    seal();  // Someone has cleared the folder.
+  }
   // Context is not counted, or a run with many names would fill each segment with nothing else.
   const SpoolSegment* last = open_segment();
   if (last != nullptr &&

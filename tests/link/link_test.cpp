@@ -452,6 +452,19 @@ TEST_F(Link, RotatesOnBothEndsAndEachPartOpensAlone) {
   }
 }
 
+TEST_F(Link, GoesOnInANewFileWhenItsFoldersAreCleared) {
+  listen();
+  Device device(sending());
+  device.run_for(2);
+  ASSERT_TRUE(hears(2 * kSecondNs));
+  fs::remove_all(out);
+  fs::remove_all(spool);
+  device.run_for(3);
+  device.end();
+  EXPECT_THAT(tally_of(out).times_ns,
+              testing::ElementsAre(3 * kSecondNs, 4 * kSecondNs, 5 * kSecondNs));
+}
+
 TEST_F(Link, RetentionDeletesTheOldestOfItsOwnFilesOnly) {
   const std::string folder = flash / "captures";
   const auto store = [&](const std::string& id, int64_t age_s) {
