@@ -1,0 +1,232 @@
+// usage: link_bench [wire] [trace] [receiver] [report]
+//
+// Bytes on the wire, the size of a --trace capture, the receiver under 500 devices, and `report`
+// on a day. Each checks its counts in the same run. Files go under $TMPDIR, which for the receiver
+// should be on a real disk.
+
+#include <fmt/format.h>
+#include <sys/resource.h>
+
+#include <filesystem>
+#include <list>
+#include <nlohmann/json.hpp>
+
+#include "capture/capture_file.h"
+#include "link/output.h"
+#include "link/receiver.h"
+#include "os/clock.h"
+#include "support/child.h"
+#include "support/record_log.h"
+#include "tests/bench/mxnet_mix.h"
+
+namespace jetprof::bench {
+namespace {
+
+using test::TempDir;
+
+constexpr int64_t kEventsPerSecond = 30'000;
+
+struct Counter : RecordSink {
+  void write(const Record& record) override {
+    if (const auto* trace = std::get_if<Trace>(&record)) {
+      traced += trace->gpu.size() + trace->api.size() + trace->ranges.size();
+    }
+    const auto* summary = std::get_if<Summary>(&record);
+    if (summary == nullptr) return;
+    for (const Window& window : summary->windows) {
+      for (const ProcessWindow& process : window.processes) {
+        for (const Row& row : process.rows) calls += row.totals.calls;
+      }
+    }
+  }
+
+  uint64_t calls = 0;
+  uint64_t traced = 0;
+};
+
+Counter count(const std::string& path) {
+  Counter counter;
+  read_capture(path, counter);
+  return counter;
+}
+
+void require(bool condition, std::string_view what) {
+  if (!condition) throw Error(fmt::format("Wrong result: {}.", what));
+}
+
+RunInfo run_of(const std::string& device) { return {.id = "run", .device = {device}}; }
+
+// A minute of the mix, which can be played for any length of time.
+class Minute {
+ public:
+  explicit Minute(int64_t events_per_s) {
+    test::RecordLog log;
+    MxnetMix mix(log);
+    for (int second = 0; second < 60; ++second) mix.play_second(events_per_s);
+    names_ = log.all<NameList>();
+    summaries_ = log.all<Summary>();
+  }
+
+  void begin(RecordSink& sink, const std::string& device) const {
+    sink.write(run_of(device));
+    for (const NameList& names : names_) sink.write(names);
+  }
+
+  Summary at(int64_t second) const {
+    Summary summary = summaries_[static_cast<size_t>(second) % summaries_.size()];
+    const int64_t shift_ns = (second + 1) * kSecondNs - summary.time_ns;
+    summary.gpu_watermark_ns = summary.time_ns += shift_ns;
+    for (Window& window : summary.windows) window.start_ns += shift_ns;
+    return summary;
+  }
+
+ private:
+  std::vector<NameList> names_;
+  std::vector<Summary> summaries_;
+};
+
+void wire() {
+  constexpr int64_t kSeconds = 120;
+  for (const int64_t events : {kEventsPerSecond, 10 * kEventsPerSecond}) {
+    const TempDir dir;
+    const Receiver receiver({.listen = ":0", .out_dir = dir.path()});
+    Output output({.send = receiver.address(), .spool_dir = dir / "spool"});
+    output.write(run_of("tx2"));
+    MxnetMix mix(output);
+    for (int second = 0; second < kSeconds; ++second) mix.play_second(events);
+    output.finish(60 * kSecondNs);
+    const LiveRun run = receiver.runs().at(0);
+    require(count(run.path).calls == static_cast<uint64_t>(events * kSeconds), "calls received");
+    fmt::print("wire      {} events/s: {:.2f} kB/s, names and sensors included (target {})\n",
+               events, static_cast<double>(run.received_bytes) / 1000 / kSeconds,
+               events == kEventsPerSecond ? 5 : 10);
+  }
+}
+
+void trace() {
+  const TempDir dir;
+  const std::string capture = dir / "vlm.jprof";
+  const test::Outcome outcome = test::jetprof(
+      {"import", "--trace", test::data_path("nsys/orin_tensorrt_vlm.sqlite"), "-o", capture});
+  require(outcome.status == 0, outcome.err);
+  const Counter counter = count(capture);
+  require(counter.traced == counter.calls, "every event is kept");
+  fmt::print(
+      "trace     orin_tensorrt_vlm, {} events: {} bytes (its .nsys-rep: 779801; target half)\n",
+      counter.traced, std::filesystem::file_size(capture));
+}
+
+double cpu_seconds_of(pid_t pid) {
+  clockid_t clock{};
+  require(clock_getcpuclockid(pid, &clock) == 0, "the receiver's clock");
+  return static_cast<double>(clock_ns(clock)) / kSecondNs;
+}
+
+double peak_mb_of(pid_t pid) {
+  const std::string status = test::contents(fmt::format("/proc/{}/status", pid));
+  return std::stod(status.substr(status.find("VmHWM:") + 6)) * 1024 / 1e6;
+}
+
+void receiver() {
+  constexpr int kDevices = 500;
+  constexpr int64_t kSeconds = 65;  // Past the first roll-up.
+  rlimit files{};
+  getrlimit(RLIMIT_NOFILE, &files);
+  files.rlim_cur = files.rlim_max;
+  setrlimit(RLIMIT_NOFILE, &files);
+
+  const TempDir dir;
+  const test::Child host({"taskset", "-c", std::to_string(sched_getcpu()),
+                          test::built_path("bin/jetprof-recv"), "--listen", ":0", "--out",
+                          dir.path()});
+  require(test::eventually([&] { return host.out().find('\n') != std::string::npos; }), host.err());
+  std::string address = host.out().substr(0, host.out().find('\n'));
+  address.erase(0, address.rfind(' ') + 1);
+
+  const Minute minute(kEventsPerSecond);
+  std::list<Output> devices;
+  for (int i = 0; i < kDevices; ++i) {
+    minute.begin(devices.emplace_back(OutputOptions{.send = address}), fmt::format("robot{}", i));
+  }
+  Counter sent;
+  const int64_t start_ns = monotonic_ns();
+  int64_t turn = 0;
+  uint64_t behind = 0;
+  for (int64_t second = 0; second < kSeconds; ++second) {
+    const Record summary = minute.at(second);
+    sent.write(summary);
+    for (Output& device : devices) {
+      const timespec due = to_timespec(start_ns + turn++ * kSecondNs / kDevices);
+      clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &due, nullptr);
+      // The last summary's acknowledgement is always unread, so more than two is a lag.
+      if (second > 1 && device.status().backlog_bytes > 10'000) ++behind;
+      device.write(summary);
+    }
+  }
+  const double seconds = static_cast<double>(monotonic_ns() - start_ns) / kSecondNs;
+  const double cpu_s = cpu_seconds_of(host.pid());
+  for (Output& device : devices)
+    require(device.finish(60 * kSecondNs).backlog_bytes == 0, "all acknowledged");
+  for (int i = 0; i < kDevices; ++i) {
+    require(count(dir / fmt::format("robot{}/run.jprof", i)).calls == sent.calls, "calls stored");
+  }
+  fmt::print(
+      "receiver  {} devices, {} summaries each in {:.1f} s: {:.1f}% of one core, {:.0f} MB; {} of "
+      "{} "
+      "sent over 2 s behind\n",
+      kDevices, kSeconds, seconds, 100 * cpu_s / seconds, peak_mb_of(host.pid()), behind, turn);
+}
+
+void report() {
+  const Minute minute(kEventsPerSecond);
+  for (const int64_t seconds : {8'640, 86'400}) {
+    const TempDir dir;
+    const std::string capture = dir / "day.jprof";
+    CaptureWriter writer(capture);
+    minute.begin(writer, "tx2");
+    for (int64_t second = 0; second < seconds; ++second) writer.write(minute.at(second));
+    writer.write(RunEnd{seconds * kSecondNs});
+    writer.close();
+
+    std::vector<std::array<double, 3>> runs(5);
+    for (auto& [wall_s, cpu_s, peak_kb] : runs) {
+      const test::Outcome outcome = test::run(
+          {"time", "-f", "%e %U %S %M", test::built_path("bin/jetprof"), "report", capture});
+      require(outcome.status == 0, outcome.err);
+      double system_s = 0;
+      std::istringstream(outcome.err) >> wall_s >> cpu_s >> system_s >> peak_kb;
+      cpu_s += system_s;
+    }
+    const auto json =
+        nlohmann::json::parse(test::jetprof({"report", "--format", "json", capture}).out);
+    int64_t calls = 0;
+    for (const char* table : {"gpu", "api"}) {
+      for (const auto& row : json.at(table)) calls += row.at("calls").get<int64_t>();
+    }
+    require(calls == seconds * kEventsPerSecond, "calls reported");
+    std::sort(runs.begin(), runs.end());
+    fmt::print(
+        "report    {:.1f} h, {} MB: {:.2f} s ({:.2f} s of CPU), {:.0f} MB (target 2 s, 50 MB)\n",
+        static_cast<double>(seconds) / 3600, std::filesystem::file_size(capture) / 1'000'000,
+        runs[2][0], runs[2][1], runs[2][2] * 1024 / 1e6);
+  }
+}
+
+}  // namespace
+}  // namespace jetprof::bench
+
+int main(int argc, char** argv) {
+  using namespace jetprof::bench;
+  const std::vector<std::string> wanted(argv + 1, argv + argc);
+  const std::pair<std::string, void (*)()> all[] = {
+      {"wire", wire}, {"trace", trace}, {"receiver", receiver}, {"report", report}};
+  try {
+    for (const auto& [name, measure] : all) {
+      if (wanted.empty() || std::ranges::count(wanted, name) > 0) measure();
+    }
+  } catch (const jetprof::Error& error) {
+    fmt::print(stderr, "link_bench: {}\n", error.what());
+    return 1;
+  }
+  return 0;
+}
