@@ -37,6 +37,9 @@ TEST(Demo, PlaysACameraOnABoardThatOverheats) {
   const Outcome outcome = demo(folder, {"--seconds", "6"});
   ASSERT_EQ(outcome.status, 0) << outcome.err;
   EXPECT_THAT(outcome.err, HasSubstr("The board and the workload are simulated"));
+  EXPECT_THAT(outcome.err, HasSubstr("dashboard: http://127.0.0.1:"));
+  EXPECT_THAT(contents(folder / "my captures/report.html"),
+              HasSubstr(R"("kind":"thermal_throttle","title":"Thermal throttling","from_ns")"));
 
   const Report report(captures_in(folder / "my captures"));
   const int64_t frames = report.ranges.at("frame").figures.calls;
