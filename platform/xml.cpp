@@ -33,6 +33,17 @@ XmlElement convert(const tinyxml2::XMLElement& source, const std::string& file) 
   return element;
 }
 
+void refuse_loose_text(const tinyxml2::XMLNode& parent, const std::string& holder,
+                       const std::string& file) {
+  for (const auto* node = parent.FirstChild(); node != nullptr; node = node->NextSibling()) {
+    if (node->ToText() == nullptr || trimmed(node->Value()).empty()) continue;
+    std::string_view text = trimmed(node->Value());
+    throw Error(fmt::format("{}: {} holds the loose text '{}'; put it in an element or a comment.",
+                            place(file, node->GetLineNum()), holder,
+                            next_line(text).substr(0, 40)));
+  }
+}
+
 std::string_view explain(tinyxml2::XMLError error) {
   switch (error) {
     case tinyxml2::XML_ERROR_MISMATCHED_ELEMENT:
@@ -93,10 +104,8 @@ XmlElement parse_xml(std::string_view bytes, const std::string& file, const std:
     throw Error(fmt::format("{}: <{}> comes after the end of <{}>; move it inside.",
                             place(file, second->GetLineNum()), second->Name(), root));
   }
-  if (!element.text.empty()) {
-    element.refuse(fmt::format("<{}> holds the loose text '{}'; put it in an element or a comment.",
-                               root, element.text.substr(0, 40)));
-  }
+  refuse_loose_text(document, "the file", file);
+  refuse_loose_text(*first, "<" + root + ">", file);
   return element;
 }
 

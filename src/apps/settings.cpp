@@ -34,9 +34,10 @@ struct Setting {
   std::string flag = "--" + name;
 };
 
-std::string without_spaces(std::string text) {
-  std::erase(text, ' ');
-  return text;
+// "64 MB" is "64MB", but "1 5s" stays wrong.
+std::string without_spaces(std::string_view text) {
+  const size_t unit = std::min(text.find_first_not_of("0123456789. "), text.size());
+  return std::string(trimmed(text.substr(0, unit))).append(text.substr(unit));
 }
 
 Value text(std::string Settings::*member, const std::string& meta) {
@@ -101,15 +102,8 @@ bool take_board_file(Settings& settings, const std::string& given) {
 }
 
 bool take_collect(Settings& settings, const std::string& given) {
-  for (const auto& [name, level] : {std::pair{"sensors", CollectLevel::kSensors},
-                                    {"ranges", CollectLevel::kRanges},
-                                    {"gpu", CollectLevel::kGpu},
-                                    {"api", CollectLevel::kApi}}) {
-    if (lower_case(given) != name) continue;
-    settings.collect = level;
-    return true;
-  }
-  return false;
+  settings.collect = parse_collect_level(lower_case(given));
+  return settings.collect.has_value();
 }
 
 // A range's name may hold '=', and a time does not.

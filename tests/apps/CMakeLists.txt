@@ -1,0 +1,1 @@
+jetprof_test(apps jetprof_apps)
