@@ -3,6 +3,7 @@
 
 #include "analysis/quantities.h"
 #include "apps/commands.h"
+#include "apps/interval_flag.h"
 #include "apps/output_file.h"
 #include "apps/progress.h"
 #include "formats/export.h"
@@ -67,7 +68,7 @@ int export_command(const Arguments& arguments) {
   flags.integer("--snapshot", "N", 1, UINT32_MAX, snapshot,
                 "Take the single events from this flight-recorder snapshot");
   flags.flag("--summaries", options.summaries, "Write only summaries, and no single events");
-  flags.duration("--interval", input.interval_ns, "Between the lines of a log with no timestamps");
+  add_interval_flag(flags, input.interval_ns);
   if (!flags.parse(arguments)) return 0;
   for (const auto& [ending, meant] : {std::pair(".json", "perfetto"), std::pair(".csv", "csv"),
                                       std::pair(".sqlite", "sqlite"), std::pair(".db", "sqlite")}) {

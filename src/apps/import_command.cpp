@@ -1,6 +1,7 @@
 #include <fmt/core.h>
 
 #include "apps/commands.h"
+#include "apps/interval_flag.h"
 #include "apps/output_file.h"
 #include "apps/progress.h"
 #include "apps/version.h"
@@ -41,8 +42,7 @@ int import_command(const Arguments& arguments) {
   flags.operands("FILE", files, "The file, told by its content; - is standard input");
   flags.text("-o,--output", "OUT", output_path, "The capture to write");
   flags.flag("--trace", options.trace, "Keep every event, not only the summaries");
-  flags.duration("--interval", options.interval_ns,
-                 "The time between the lines of a log that has no timestamps");
+  add_interval_flag(flags, options.interval_ns);
   flags.text("--frame", "NAME", options.frame, "The range or kernel that marks a frame");
   if (!flags.parse(arguments)) return 0;
   if (files.size() != 1 || output_path.empty()) {

@@ -6,6 +6,7 @@
 #include <cstdio>
 
 #include "apps/commands.h"
+#include "apps/interval_flag.h"
 #include "apps/settings.h"
 #include "model/error.h"
 #include "model/text.h"
@@ -46,12 +47,12 @@ Fd open_log(const std::string& path) {
 }  // namespace
 
 int stats_command(const Arguments& arguments) {
-  std::optional<int64_t> interval_ms;
+  std::optional<int64_t> given_interval_ns;
   std::optional<int64_t> count;
   std::string format = "tegrastats";
   std::string log_path;
   Flags flags("jetprof stats", "Prints the board's sensors, a line for each sample.");
-  flags.integer("--interval", "MS", 1, 86'400'000, interval_ms, "Between lines (1000)");
+  add_interval_flag(flags, given_interval_ns, "Between lines (1000)");
   flags.integer("-n,--count", "N", 1, INT64_MAX, count, "Stop after this many lines");
   flags.choice("--format", {"tegrastats", "json"}, format,
                "tegrastats' line, or JSON with all sensors");
@@ -63,7 +64,7 @@ int stats_command(const Arguments& arguments) {
   TegrastatsWriter writer(options);
   std::string power_mode = identify_device(options).power_mode;
   const Fd log = open_log(log_path);
-  const int64_t interval_ns = interval_ms.value_or(1000) * kMillisecondNs;
+  const int64_t interval_ns = given_interval_ns.value_or(kSecondNs);
   // CPU loads need a sample to start from, which is not printed. The first line follows it soon.
   Sampler sampler(options, std::min(interval_ns, 100 * kMillisecondNs));
   std::optional<int64_t> origin_ns;
