@@ -4,7 +4,7 @@ foreach(folder IN ITEMS os cupti platform collect link analysis formats terminal
     list(APPEND folders ${folder})
   endif()
 endforeach()
-jetprof_library(apps USES ${folders} PRIVATE dep::cli11 dep::fmt dep::json dep::tinyxml2)
+jetprof_library(apps USES ${folders} PRIVATE dep::cli11 dep::fmt dep::json dep::cuda ${CMAKE_DL_LIBS})
 set_source_files_properties(version.cpp PROPERTIES
                             COMPILE_DEFINITIONS JETPROF_VERSION="${PROJECT_VERSION}")
 

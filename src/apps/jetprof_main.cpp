@@ -29,6 +29,7 @@ const std::vector<Command>& commands() {
 
       // Look at the device
       {"stats", stats_command, "The sensors, as tegrastats prints them or as JSON"},
+      {"doctor", doctor_command, "What works on this device, and the fix for what does not"},
       {"top", top_command, "Sensors, kernels, ranges and frames, live in the terminal"},
 
       // Read what was collected

@@ -1,1 +1,1 @@
-jetprof_folders(board clock cuda cupti player script habits)
+jetprof_folders(board clock crashing cuda cupti player script habits)
