@@ -107,10 +107,11 @@ void Discovery::add(std::string name, std::function<void(Output&)> read, int64_t
 }
 
 void Discovery::add_number(const std::string& name, const std::string& unit, const File& file,
-                           double divisor) {
+                           double divisor, int64_t min_period_ns) {
   if (!file || !is_free(name)) return;
   const uint32_t index = sensor(name, unit);
-  add(name, [=](Output& out) { out.add(index, file->number(), divisor); });
+  add(
+      name, [=](Output& out) { out.add(index, file->number(), divisor); }, min_period_ns);
 }
 
 }  // namespace jetprof

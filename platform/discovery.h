@@ -15,6 +15,7 @@
 
 #include "model/record.h"
 #include "model/sample.h"
+#include "model/units.h"
 #include "platform/board.h"
 #include "platform/profiles.h"
 #include "platform/sysroot.h"
@@ -24,6 +25,8 @@ namespace jetprof {
 inline constexpr size_t kMaxSensors = 512;
 inline constexpr size_t kMaxCores = 64;
 inline constexpr size_t kMaxGpuProcesses = 32;
+// For what seldom changes. Some of it costs a message to the BPMP coprocessor.
+inline constexpr int64_t kSlowPeriodNs = 500 * kMillisecondNs;
 inline constexpr const char* kDebugFs = "/sys/kernel/debug";
 
 // The names that a sampler has used. It only grows. Thread-safe.
@@ -54,7 +57,7 @@ struct Source {
   std::string name;  // Unique, and the same in the next search.
   std::function<void(Output&)> read;
   size_t max_readings = 0;
-  int64_t min_period_ns = 0;
+  int64_t min_period_ns = 0;  // Samples in between repeat its last readings.
 };
 
 // A sensor that is the sum of others, and is missing when any of them is.
@@ -112,7 +115,7 @@ class Discovery {
   void add(std::string name, std::function<void(Output&)> read, int64_t min_period_ns = 0);
   // A sensor that is the file's number over `divisor`. Does nothing without a file.
   void add_number(const std::string& name, const std::string& unit, const File& file,
-                  double divisor);
+                  double divisor, int64_t min_period_ns = 0);
 
   Board& board;
   std::vector<Source> sources;

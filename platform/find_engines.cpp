@@ -41,7 +41,7 @@ void find_emc_cap(Discovery& found) {
       name, {"/sys/kernel/nvpmodel_clk_cap/emc", "/sys/kernel/nvpmodel_emc_cap/emc_iso_cap"});
   if (!ceiling && !mode_cap) return;
   const uint32_t sensor = found.sensor(name, "MHz");
-  found.add(name, [=](Output& out) {
+  const auto read = [=](Output& out) {
     constexpr double kNoCapHz = 1e11;  // No cap is written as 0, or as the largest number.
     double hz = kNoCapHz;
     for (SensorFile* file : {ceiling.get(), mode_cap.get()}) {
@@ -49,7 +49,8 @@ void find_emc_cap(Discovery& found) {
       if (cap > 0) hz = std::min(hz, cap);
     }
     if (hz < kNoCapHz) out.add(sensor, hz, 1e6);
-  });
+  };
+  found.add(name, read, kSlowPeriodNs);
 }
 
 struct EngineFiles {

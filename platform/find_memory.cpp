@@ -4,7 +4,6 @@
 
 #include <algorithm>
 
-#include "model/units.h"
 #include "platform/discovery.h"
 #include "platform/words.h"
 
@@ -62,7 +61,7 @@ void find_free_blocks(Discovery& found) {
   const uint32_t blocks = found.sensor("lfb.blocks", "");
   const uint32_t size = found.sensor("lfb.size", "kB");
   const auto page_kb = static_cast<size_t>(sysconf(_SC_PAGESIZE)) / 1024;
-  found.add("lfb.size", [=](Output& out) {
+  const auto read = [=](Output& out) {
     constexpr size_t kLargestKb = 4096;
     std::array<char, 4096> buffer;
     std::array<double, 16> counts{};
@@ -83,7 +82,8 @@ void find_free_blocks(Discovery& found) {
         return;
       }
     }
-  });
+  };
+  found.add("lfb.size", read, kSlowPeriodNs);
 }
 
 struct Client {

@@ -187,7 +187,7 @@ ClockDomain find_gpu(Discovery& found) {
   found.add_number("gpu.clock", "MHz", found.open("gpu.clock", {gpu.folder + "/cur_freq"}), 1e6);
   gpu.min = found.open("gpu.clock_min", {gpu.folder + "/min_freq"});
   gpu.max = found.open("gpu.clock_max", {gpu.folder + "/max_freq"});
-  found.add_number("gpu.clock_min", "MHz", gpu.min, 1e6);
+  found.add_number("gpu.clock_min", "MHz", gpu.min, 1e6, kSlowPeriodNs);
   found.add_number("gpu.clock_max", "MHz", gpu.max, 1e6);
   // devfreq gives the rate that was asked for; these count what each half of the GPU really gets.
   const BoardProfile* profile = found.board.identity.profile;
@@ -203,7 +203,7 @@ ClockDomain find_gpu(Discovery& found) {
 void add_pinned(Discovery& found, const std::vector<ClockDomain>& domains, const File& online) {
   if (domains.empty()) return;
   const uint32_t sensor = found.sensor("clocks.pinned", "");
-  found.add("clocks.pinned", [=](Output& out) {
+  const auto read = [=](Output& out) {
     const Cores up = online_cores(online);
     bool all_known = true;
     for (const ClockDomain& domain : domains) {
@@ -214,7 +214,8 @@ void add_pinned(Discovery& found, const std::vector<ClockDomain>& domains, const
       if (min && max && *min < *max) return out.add(sensor, 0);
     }
     if (all_known) out.add(sensor, 1);
-  });
+  };
+  found.add("clocks.pinned", read, kSlowPeriodNs);
 }
 
 }  // namespace

@@ -94,7 +94,7 @@ void find_over_current(Discovery& found) {
       const auto alarm = number_between(base_name(path), "oc", "_event_cnt");
       if (!alarm) continue;
       const std::string name = fmt::format("oc{}.events", *alarm);
-      found.add_number(name, "", found.open(name, {path}), 1);
+      found.add_number(name, "", found.open(name, {path}), 1, kSlowPeriodNs);
     }
   }
 }
@@ -114,11 +114,12 @@ void find_fan(Discovery& found) {
   }
   if (const File file = found.open_optional("fan.pwm", pwm)) {
     const uint32_t sensor = found.sensor("fan.pwm", "%");
-    found.add("fan.pwm", [=](Output& out) {
+    const auto read = [=](Output& out) {
       if (const auto duty = file->number()) out.add(sensor, 100 * *duty, 255);
-    });
+    };
+    found.add("fan.pwm", read, kSlowPeriodNs);
   }
-  found.add_number("fan.rpm", "rpm", found.open_optional("fan.rpm", rpm), 1);
+  found.add_number("fan.rpm", "rpm", found.open_optional("fan.rpm", rpm), 1, kSlowPeriodNs);
 }
 
 }  // namespace

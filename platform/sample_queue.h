@@ -1,44 +1,56 @@
 #pragma once
 
-#include <algorithm>
-#include <array>
-#include <utility>
 #include <vector>
 
 #include "model/sample.h"
 
 namespace jetprof {
 
-// A fixed ring of samples. They go in and out by swapping, so their buffers are reused and nothing
-// is allocated. Not thread-safe.
+// Up to 128 samples, packed into one block. Nothing is allocated after reserve(), and only as much
+// of the block is touched, and so in RAM, as was ever needed. Not thread-safe.
 class SampleQueue {
  public:
-  void reserve(size_t readings) {
-    for (Sample& sample : ring_) sample.readings.reserve(readings);
+  void reserve(size_t readings_per_sample) {
+    heads_.reserve(kCapacity);
+    readings_.reserve(kCapacity * readings_per_sample);
   }
 
   // False if it is full.
-  bool push(Sample& sample) {
-    if (size_ == ring_.size()) return false;
-    std::swap(sample, ring_[(first_ + size_++) % ring_.size()]);
+  bool push(const Sample& sample) {
+    if (heads_.size() == kCapacity) return false;
+    heads_.push_back({sample.time_ns, static_cast<std::ptrdiff_t>(sample.readings.size())});
+    readings_.insert(readings_.end(), sample.readings.begin(), sample.readings.end());
     return true;
   }
 
-  // False if it is empty.
-  bool pop(Sample& sample) {
-    if (size_ == 0) return false;
-    std::swap(sample, ring_[first_]);
-    // Starting over when it runs empty keeps the buffers in use, and so in RAM, to a few.
-    first_ = --size_ == 0 ? 0 : (first_ + 1) % ring_.size();
-    return true;
+  // Calls `take()` with each sample in `sample`, oldest first.
+  template <typename Take>
+  void for_each(Sample& sample, Take take) const {
+    auto next = readings_.begin();
+    for (const Head& head : heads_) {
+      sample.time_ns = head.time_ns;
+      sample.readings.assign(next, next + head.readings);
+      next += head.readings;
+      take();
+    }
   }
 
-  size_t size() const { return size_; }
+  bool empty() const { return heads_.empty(); }
+  void clear() {
+    heads_.clear();
+    readings_.clear();
+  }
 
  private:
-  std::array<Sample, 128> ring_;
-  size_t first_ = 0;
-  size_t size_ = 0;
+  static constexpr size_t kCapacity = 128;
+
+  struct Head {
+    int64_t time_ns;
+    std::ptrdiff_t readings;
+  };
+
+  std::vector<Head> heads_;
+  std::vector<Reading> readings_;
 };
 
 }  // namespace jetprof

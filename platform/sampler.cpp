@@ -93,7 +93,7 @@ class Sampler::State : public std::enable_shared_from_this<State> {
   void stop() {
     Lock lock(mutex_);
     stopping_ = true;
-    set_timer(1);
+    set_timer(kMillisecondNs);  // Wakes the understudy.
     schedule_.notify_all();
     for (const auto& slot : slots_) slot->wanted.notify_all();
     const auto only_stuck_ones_are_left = [&] { return threads_ <= stuck_threads_; };
@@ -110,21 +110,20 @@ class Sampler::State : public std::enable_shared_from_this<State> {
 
   bool wait_for_sample(int64_t timeout_ns) {
     Lock lock(mutex_);
-    return progress_.wait_for(lock, nanoseconds(timeout_ns), [&] { return queue_.size() > 0; });
+    return progress_.wait_for(lock, nanoseconds(timeout_ns), [&] { return !queue_.empty(); });
   }
 
   void drain(const TakeSample& take_sample, const TakeNote& take_note) {
     Lock lock(mutex_);
     const std::vector<Note> notes = std::exchange(notes_, {});
-    drained_.readings.reserve(max_readings_);
-    for (size_t left = queue_.size(); left > 0 && queue_.pop(drained_); --left) {
-      lock.unlock();
-      board_.sensors.update(drained_sensors_);
-      take_sample(drained_, drained_sensors_);
-      lock.lock();
-    }
     const uint64_t lost = std::exchange(lost_samples_, 0);
+    drained_.readings.reserve(max_readings_);
+    drained_queue_.clear();
+    drained_queue_.reserve(max_readings_);
+    std::swap(queue_, drained_queue_);
     lock.unlock();
+    board_.sensors.update(drained_sensors_);
+    drained_queue_.for_each(drained_, [&] { take_sample(drained_, drained_sensors_); });
     for (const Note& note : notes) take_note(note);
     if (lost > 0) {
       take_note({monotonic_ns(), NoteKind::kWarning,
@@ -186,9 +185,9 @@ class Sampler::State : public std::enable_shared_from_this<State> {
     return started;
   }
 
+  // 0 disarms it.
   void set_timer(int64_t interval_ns) {
-    const itimerspec timer{to_timespec(interval_ns == 1 ? 0 : interval_ns),
-                           to_timespec(interval_ns)};
+    const itimerspec timer{to_timespec(interval_ns), to_timespec(interval_ns)};
     timerfd_settime(timer_.get(), 0, &timer, nullptr);
   }
 
@@ -252,6 +251,9 @@ class Sampler::State : public std::enable_shared_from_this<State> {
       }
       if (!read_sources(lock)) return;
       end_pass();
+      lock.unlock();  // So that whoever waits does not wake only to wait for the mutex.
+      progress_.notify_all();
+      lock.lock();
       look_for_changes(lock);
     }
   }
@@ -272,13 +274,16 @@ class Sampler::State : public std::enable_shared_from_this<State> {
   bool read_sources(Lock& lock) {
     while (cursor_ < slots_.size() && !stopping_) {
       const std::shared_ptr<Slot> slot = slots_[cursor_++];
-      const bool is_due = sample_.time_ns >= slot->due_ns;
+      const bool is_due = slot->source.min_period_ns == 0 || sample_.time_ns >= slot->due_ns;
       if (is_due) slot->due_ns = sample_.time_ns + slot->source.min_period_ns - period_ns_ / 2;
       if (slot->aside) {
         take_from_aside(*slot, is_due);
         continue;
       }
-      if (!is_due && slot->source.min_period_ns > 0) continue;
+      if (!is_due) {
+        take(slot->output.readings, true);
+        continue;
+      }
       reading_ = slot.get();
       ++reads_;
       lock.unlock();
@@ -312,7 +317,7 @@ class Sampler::State : public std::enable_shared_from_this<State> {
     if (sample_.time_ns - slot.latest_ns < kStaleNs + (is_new ? period_ns_ : 0)) {
       take(slot.latest, is_new);
     }
-    if (slot.busy || (!is_due && slot.source.min_period_ns > 0)) return;
+    if (slot.busy || !is_due) return;
     slot.busy = true;
     ++stuck_threads_;
     slot.wanted.notify_all();
@@ -332,7 +337,6 @@ class Sampler::State : public std::enable_shared_from_this<State> {
     }
     check_pace();
     if (!queue_.push(sample_)) ++lost_samples_;
-    progress_.notify_all();
   }
 
   void check_pace() {
@@ -434,6 +438,7 @@ class Sampler::State : public std::enable_shared_from_this<State> {
   std::set<std::string> warned_;
 
   // The caller's own.
+  SampleQueue drained_queue_;
   Sample drained_;
   std::vector<SensorInfo> drained_sensors_;
 };

@@ -1,12 +1,11 @@
 #include "platform/tegrastats_writer.h"
 
-#include <fmt/format.h>
-
 #include <algorithm>
 #include <array>
+#include <charconv>
 #include <cmath>
 #include <ctime>
-#include <optional>
+#include <type_traits>
 
 #include "model/units.h"
 #include "platform/profiles.h"
@@ -14,51 +13,16 @@
 #include "platform/words.h"
 
 namespace jetprof {
+namespace {
 
-class TegrastatsWriter::Values {
- public:
-  Values(const Sample& sample, const std::vector<SensorInfo>& sensors) {
-    for (const Reading& reading : sample.readings)
-      all_[sensors[reading.sensor].name] = reading.value;
-  }
+int64_t truncated(double value) { return static_cast<int64_t>(std::clamp(value, -1e15, 1e15)); }
 
-  bool has(const std::string& name) const { return all_.contains(name); }
-  double exact(const std::string& name) const { return all_.at(name); }
-  // tegrastats cuts the decimals off.
-  int64_t whole(const std::string& name) const {
-    return static_cast<int64_t>(std::clamp(exact(name), -1e15, 1e15));
-  }
+}  // namespace
 
-  // "7%@114", "7%" or "@114"
-  std::string activity(const std::string& part) const {
-    return (has(part + ".load") ? fmt::format("{}%", whole(part + ".load")) : "") +
-           (has(part + ".clock") ? fmt::format("@{}", whole(part + ".clock")) : "");
-  }
+int64_t TegrastatsWriter::Cell::whole() const { return truncated(last); }
 
-  std::string memory() const {
-    std::string text;
-    if (has("ram.used")) text += fmt::format(" RAM {}/{}MB", whole("ram.used"), whole("ram.total"));
-    if (has("ram.used") && has("lfb.size")) {
-      const int64_t kb = whole("lfb.size");
-      text += fmt::format(" (lfb {}x{}{}B)", whole("lfb.blocks"), kb < 1024 ? kb : kb / 1024,
-                          kb < 1024 ? 'k' : 'M');
-    }
-    if (has("swap.used") && whole("swap.total") > 0) {
-      text += fmt::format(" SWAP {}/{}MB", whole("swap.used"), whole("swap.total"));
-      if (has("swap.cached")) text += fmt::format(" (cached {}MB)", whole("swap.cached"));
-    }
-    if (has("iram.used") && has("iram.total")) {
-      text += fmt::format(" IRAM {}/{}kB", whole("iram.used"), whole("iram.total"));
-      if (has("iram.lfb")) text += fmt::format("(lfb {}kB)", whole("iram.lfb"));
-    }
-    return text;
-  }
-
- private:
-  std::map<std::string_view, double> all_;
-};
-
-TegrastatsWriter::TegrastatsWriter(const SensorOptions& options) {
+TegrastatsWriter::TegrastatsWriter(const SensorOptions& options, const Sampler& sampler)
+    : sampler_(sampler) {
   const Sysroot root = open_sysroot(options);
   const Profiles profiles = Profiles::load(options.board_files);
   if (const BoardProfile* board = identify_board(root, profiles).profile) gpcs_ = board->gpcs;
@@ -66,113 +30,156 @@ TegrastatsWriter::TegrastatsWriter(const SensorOptions& options) {
   release_ = static_cast<int>(whole_number(release.substr(0, release.find('.'))).value_or(36));
 }
 
-const TegrastatsWriter::History& TegrastatsWriter::remember(const std::string& name, double value) {
-  History& history = history_[name];
-  history.peak = history.count++ == 0 ? value : std::max(history.peak, value);
-  history.sum += value;
-  history.last = value;
-  return history;
+template <typename... Parts>
+void TegrastatsWriter::put(const Parts&... parts) {
+  const auto put_one = [this]<typename Part>(const Part& part) {
+    if constexpr (std::is_same_v<Part, Cell>) {
+      put(part.whole());
+    } else if constexpr (std::is_arithmetic_v<Part>) {
+      std::array<char, 32> digits;
+      text_.append(digits.data(), std::to_chars(digits.begin(), digits.end(), part).ptr);
+    } else {
+      text_ += part;
+    }
+  };
+  (put_one(parts), ...);
 }
 
-std::string TegrastatsWriter::cores(const Values& values, const std::vector<SensorInfo>& sensors) {
+void TegrastatsWriter::add_memory() {
+  fields_.emplace_back([this, &used = cells_["ram.used"], &total = cells_["ram.total"],
+                        &blocks = cells_["lfb.blocks"], &size = cells_["lfb.size"]] {
+    if (!used) return;
+    put(" RAM ", used, "/", total, "MB");
+    if (size && size.last < 1024) put(" (lfb ", blocks, "x", size, "kB)");
+    if (size && size.last >= 1024) put(" (lfb ", blocks, "x", size.whole() / 1024, "MB)");
+  });
+  fields_.emplace_back([this, &used = cells_["swap.used"], &total = cells_["swap.total"],
+                        &cached = cells_["swap.cached"]] {
+    if (!used || total.last == 0) return;
+    put(" SWAP ", used, "/", total, "MB");
+    if (cached) put(" (cached ", cached, "MB)");
+  });
+  fields_.emplace_back([this, &used = cells_["iram.used"], &total = cells_["iram.total"],
+                        &largest = cells_["iram.lfb"]] {
+    if (used && total) put(" IRAM ", used, "/", total, "kB");
+    if (used && total && largest) put("(lfb ", largest, "kB)");
+  });
+}
+
+void TegrastatsWriter::add_cores(const std::vector<SensorInfo>& sensors) {
   int64_t count = 0;
   for (const SensorInfo& sensor : sensors) {
-    const std::string_view part = std::string_view(sensor.name).substr(0, sensor.name.find('.'));
-    if (const auto core = number_between(part, "cpu"); core && *core < 1024) {
-      count = std::max(count, *core + 1);
-    }
+    const auto core = number_between(sensor.name.substr(0, sensor.name.find('.')), "cpu");
+    if (core && *core < 1024) count = std::max(count, *core + 1);
   }
-  std::vector<std::string> entries;
   for (int64_t core = 0; core < count; ++core) {
-    const std::string load = fmt::format("cpu{}.load", core);
-    const std::string clock = fmt::format("cpu{}.clock", core);
-    if (values.has(load)) remember(load, values.exact(load));
-    // The kernel counts in hundredths of a second. When none has passed, the last load still holds.
-    const bool all_online = values.has("cores.online") && values.whole("cores.online") == count;
-    if (!values.has(load) && !values.has(clock) && !all_online) {
-      entries.emplace_back("off");
-      continue;
-    }
-    entries.push_back(fmt::format("{}%", static_cast<int64_t>(history_[load].last)));
-    if (values.has(clock)) entries.back() += fmt::format("@{}", values.whole(clock));
+    const std::string name = "cpu" + std::to_string(core);
+    fields_.emplace_back([this, core, count, &load = cells_[name + ".load"],
+                          &clock = cells_[name + ".clock"], &online = cells_["cores.online"]] {
+      put(core == 0 ? " CPU [" : ",");
+      // The kernel counts in hundredths of a second. When none has passed, the last load holds.
+      if (load || clock || (online && online.whole() == count)) {
+        put(load, "%");
+      } else {
+        put("off");
+      }
+      if (clock) put("@", clock);
+      if (core == count - 1) put("]");
+    });
   }
-  return entries.empty() ? "" : fmt::format(" CPU [{}]", fmt::join(entries, ","));
 }
 
-std::string TegrastatsWriter::gpu(const Values& values) const {
-  std::string text = values.activity("gpu");
-  if (text.empty()) return text;
-  if (release_ >= 35 && values.has("gpu.clock")) {
-    std::vector<int64_t> clocks;
-    for (int gpc = 0; gpc < gpcs_; ++gpc) {
-      const std::string name = fmt::format("gpc{}.clock", gpc);
-      clocks.push_back(values.whole(values.has(name) ? name : "gpu.clock"));
-    }
-    text = fmt::format("{}@[{}]", text.substr(0, text.find('@')), fmt::join(clocks, ","));
-  }
-  return " GR3D_FREQ " + text;
+void TegrastatsWriter::add_emc_and_gpu() {
+  fields_.emplace_back([this, &load = cells_["emc.load"], &clock = cells_["emc.clock"]] {
+    if (clock && load) put(" EMC_FREQ ", load, "%@", clock);
+    if (clock && !load) put(" EMC_FREQ @", clock);
+  });
+  std::vector<const Cell*> gpcs;
+  for (int i = 0; i < gpcs_; ++i) gpcs.push_back(&cells_["gpc" + std::to_string(i) + ".clock"]);
+  fields_.emplace_back([this, gpcs, &load = cells_["gpu.load"], &clock = cells_["gpu.clock"]] {
+    if (load || clock) put(" GR3D_FREQ ");
+    if (load) put(load, "%");
+    if (!clock) return;
+    if (release_ < 35) return put("@", clock);
+    for (const Cell* gpc : gpcs) put(gpc == gpcs[0] ? "@[" : ",", *gpc ? *gpc : clock);
+    put("]");
+  });
 }
 
-std::string TegrastatsWriter::engine(const Values& values, const std::string& name,
-                                     std::string label) const {
-  if (!values.has(name)) return {};
-  if (values.exact(name) == 0) return release_ >= 36 ? fmt::format(" {} off", label) : "";
+void TegrastatsWriter::add_engine(const std::string& name, std::string label) {
   if (label == "VIC" && release_ < 36) label = "VIC_FREQ";
-  const std::string part = name.substr(0, name.rfind('.'));
-  if (values.has(part + ".load") || (release_ >= 38 && label.ends_with("_FREQ"))) {
-    return fmt::format(" {} {}", label, values.activity(part));
-  }
-  return fmt::format(" {} {}", label, values.whole(name));
+  const char* sign = release_ >= 38 && label.ends_with("_FREQ") ? " @" : " ";
+  fields_.emplace_back([this, label, sign, &clock = cells_[name],
+                        &load = cells_[name.substr(0, name.rfind('.')) + ".load"]] {
+    if (!clock) return;
+    if (clock.last == 0) {
+      if (release_ >= 36) put(" ", label, " off");
+    } else if (load) {
+      put(" ", label, " ", load, "%@", clock);
+    } else {
+      put(" ", label, sign, clock);
+    }
+  });
 }
 
-std::string TegrastatsWriter::zone(const Values& values, const std::string& name,
-                                   const std::string& label) {
-  if (!values.has(name)) return release_ == 35 ? fmt::format(" {}@-256C", label) : "";
-  const History& history = remember(name, values.exact(name));
-  return fmt::format(" {}@{}C", label, history.last) +
-         (release_ >= 39 ? fmt::format("/{}C", history.peak) : "");
+void TegrastatsWriter::add_zone(const std::string& name, const std::string& label) {
+  fields_.emplace_back([this, label, &zone = cells_[name]] {
+    if (!zone && release_ == 35) put(" ", label, "@-256C");
+    if (zone) put(" ", label, "@", zone.last, "C");
+    if (zone && release_ >= 39) put("/", zone.peak, "C");
+  });
 }
 
-std::string TegrastatsWriter::rail(const Values& values, const std::string& name,
-                                   const std::string& label) {
-  if (!values.has(name)) return {};
-  const History& history = remember(name, static_cast<double>(values.whole(name)));
+void TegrastatsWriter::add_rail(const std::string& name, const std::string& label) {
   const char* unit = release_ >= 34 ? "mW" : "";
-  const double mean = std::trunc(history.sum / static_cast<double>(history.count));
-  return fmt::format(" {} {:.0f}{}/{:.0f}{}", label, history.last, unit, mean, unit) +
-         (release_ >= 39 ? fmt::format("/{:.0f}mW", history.peak) : "");
+  fields_.emplace_back([this, label, unit, &rail = cells_[name]] {
+    if (!rail) return;
+    put(" ", label, " ", rail, unit, "/", truncated(rail.sum / static_cast<double>(rail.count)),
+        unit);
+    if (release_ >= 39) put("/", truncated(rail.peak), unit);
+  });
 }
 
-std::string TegrastatsWriter::line(const Sample& sample, const std::vector<SensorInfo>& sensors,
-                                   const std::map<std::string, std::string>& labels,
-                                   int64_t wall_ns) {
-  const Values values(sample, sensors);
-  std::string text;
+void TegrastatsWriter::lay_out(const std::vector<SensorInfo>& sensors) {
+  by_sensor_.clear();
+  for (const SensorInfo& sensor : sensors) by_sensor_.push_back(&cells_[sensor.name]);
+  fields_.clear();
+  add_memory();
+  add_cores(sensors);
+  add_emc_and_gpu();
+  const std::map<std::string, std::string> labels = sampler_.labels();
+  const auto add_all = [&](auto is_wanted, auto add) {
+    for (const SensorInfo& sensor : sensors) {
+      const auto label = labels.find(sensor.name);
+      if (label != labels.end() && is_wanted(sensor)) (this->*add)(sensor.name, label->second);
+    }
+  };
+  const auto is_audio = [](const SensorInfo& sensor) { return sensor.name == "ape.clock"; };
+  add_all([&](auto& s) { return s.unit == "MHz" && !is_audio(s); }, &TegrastatsWriter::add_engine);
+  add_all(is_audio, &TegrastatsWriter::add_engine);
+  add_all([](auto& s) { return s.name.starts_with("temp."); }, &TegrastatsWriter::add_zone);
+  add_all([](auto& s) { return s.name.starts_with("power."); }, &TegrastatsWriter::add_rail);
+}
+
+std::string_view TegrastatsWriter::line(const Sample& sample,
+                                        const std::vector<SensorInfo>& sensors, int64_t wall_ns) {
+  if (by_sensor_.size() != sensors.size()) lay_out(sensors);
+  for (Cell* cell : by_sensor_) cell->in_sample = false;
+  for (const auto [sensor, value] : sample.readings) {
+    Cell& cell = *by_sensor_[sensor];
+    cell = {true, value, cell.sum + value, cell.count == 0 ? value : std::max(cell.peak, value),
+            cell.count + 1};
+  }
+  text_.clear();
   if (release_ >= 34) {
     const time_t seconds = wall_ns / kSecondNs;
     tm local{};
     std::array<char, 32> stamp{};
-    std::strftime(stamp.data(), stamp.size(), " %m-%d-%Y %H:%M:%S", localtime_r(&seconds, &local));
-    text = stamp.data();
+    std::strftime(stamp.data(), stamp.size(), "%m-%d-%Y %H:%M:%S", localtime_r(&seconds, &local));
+    text_ = stamp.data();
   }
-  text += values.memory() + cores(values, sensors);
-  if (values.has("emc.clock")) text += " EMC_FREQ " + values.activity("emc");
-  text += gpu(values);
-  std::string audio;
-  std::string zones;
-  std::string rails;
-  for (const SensorInfo& sensor : sensors) {
-    const auto label = labels.find(sensor.name);
-    if (label == labels.end()) continue;
-    if (sensor.name.starts_with("temp.")) {
-      zones += zone(values, sensor.name, label->second);
-    } else if (sensor.name.starts_with("power.")) {
-      rails += rail(values, sensor.name, label->second);
-    } else {
-      (label->second == "APE" ? audio : text) += engine(values, sensor.name, label->second);
-    }
-  }
-  return std::string(trimmed(text + audio + zones + rails));
+  for (const auto& field : fields_) field();
+  return trimmed(text_);
 }
 
 }  // namespace jetprof

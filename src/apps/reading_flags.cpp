@@ -9,6 +9,7 @@
 
 #include "analysis/frames.h"
 #include "analysis/names.h"
+#include "apps/interval_flag.h"
 #include "apps/progress.h"
 #include "model/error.h"
 #include "model/text.h"
@@ -41,7 +42,7 @@ void ReadingFlags::add_to(Flags& flags) {
   flags.text("--to", "T", selection.to, "End there");
   flags.flag("--steady", selection.steady, "Leave out warm-up");
   flags.integer("--top", "N", 0, 1'000'000, top, "Rows in each text table; 0 for all");
-  flags.duration("--interval", input.interval_ns, "Between the lines of a log with no timestamps");
+  add_interval_flag(flags, input.interval_ns);
 }
 
 Profile ReadingFlags::load(const std::vector<InputRun>& sources,

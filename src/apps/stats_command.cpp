@@ -3,6 +3,9 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <array>
+#include <charconv>
+#include <cmath>
 #include <cstdio>
 
 #include "apps/commands.h"
@@ -20,18 +23,22 @@ namespace jetprof {
 namespace {
 
 // Nothing needs escaping: sensors and power modes have plain names.
-std::string json_line(const Sample& sample, const std::vector<SensorInfo>& sensors,
-                      int64_t origin_ns, int64_t sample_wall_ns, const std::string& power_mode) {
-  std::string text = fmt::format(R"({{"time_ns": {}, "wall_ns": {}, )", sample.time_ns - origin_ns,
-                                 sample_wall_ns);
-  if (!power_mode.empty()) text += fmt::format(R"("power_mode": "{}", )", power_mode);
-  text += R"("sensors": {)";
-  const char* separator = "";
+void put_json(const Sample& sample, const std::vector<SensorInfo>& sensors, int64_t origin_ns,
+              int64_t sample_wall_ns, const std::string& power_mode, std::string& line) {
+  line = fmt::format(R"({{"time_ns": {}, "wall_ns": {}, )", sample.time_ns - origin_ns,
+                     sample_wall_ns);
+  if (!power_mode.empty()) line.append(R"("power_mode": ")").append(power_mode).append(R"(", )");
+  line += R"("sensors": {)";
   for (const Reading& reading : sample.readings) {
-    text += fmt::format(R"({}"{}": {:.12g})", std::exchange(separator, ", "),
-                        sensors[reading.sensor].name, reading.value);
+    line.append(line.ends_with('{') ? "\"" : ", \"")
+        .append(sensors[reading.sensor].name)
+        .append("\": ");
+    std::array<char, 64> digits;
+    const double value = std::round(reading.value * 1e6) / 1e6;  // Hides the noise of a sum.
+    line.append(digits.data(),
+                std::to_chars(digits.begin(), digits.end(), value, std::chars_format::fixed).ptr);
   }
-  return text + "}}";
+  line += "}}";
 }
 
 Fd open_log(const std::string& path) {
@@ -61,16 +68,18 @@ int stats_command(const Arguments& arguments) {
   if (!flags.parse(arguments)) return 0;
   const SensorOptions options = setting_flags.read().sensors;
 
-  TegrastatsWriter writer(options);
   std::string power_mode = identify_device(options).power_mode;
   const Fd log = open_log(log_path);
   const int64_t interval_ns = given_interval_ns.value_or(kSecondNs);
   // CPU loads need a sample to start from, which is not printed. The first line follows it soon.
   Sampler sampler(options, std::min(interval_ns, 100 * kMillisecondNs));
+  TegrastatsWriter writer(options, sampler);
+  std::string line;
   std::optional<int64_t> origin_ns;
   int64_t lines_left = count.value_or(INT64_MAX);
 
-  const auto print = [&](const Sample& sample, const std::vector<SensorInfo>& sensors) {
+  const Sampler::TakeSample print = [&](const Sample& sample,
+                                        const std::vector<SensorInfo>& sensors) {
     if (!origin_ns) {
       origin_ns = sample.time_ns;
       return;
@@ -83,15 +92,17 @@ int stats_command(const Arguments& arguments) {
                               options.sysroot));
     }
     const int64_t at_ns = wall_ns() - (monotonic_ns() - sample.time_ns);
-    const std::string line = format == "json"
-                                 ? json_line(sample, sensors, *origin_ns, at_ns, power_mode)
-                                 : writer.line(sample, sensors, sampler.labels(), at_ns);
-    if (!write_all(log ? log.get() : STDOUT_FILENO, line + "\n")) {
+    if (format == "json") {
+      put_json(sample, sensors, *origin_ns, at_ns, power_mode, line);
+    } else {
+      line = writer.line(sample, sensors, at_ns);
+    }
+    if (!write_all(log ? log.get() : STDOUT_FILENO, line += '\n')) {
       throw Error(
           fmt::format("Cannot write to {}: {}.", log ? log_path : "standard output", errno_text()));
     }
   };
-  const auto tell = [&](const Note& note) {
+  const Sampler::TakeNote tell = [&](const Note& note) {
     const bool is_mode = note.kind == NoteKind::kPowerMode;
     if (is_mode) power_mode = note.text;
     fmt::print(stderr, "jetprof: {}{}\n", is_mode ? "The power mode is now " : "",

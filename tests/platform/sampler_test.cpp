@@ -223,6 +223,16 @@ TEST(Sampler, BoundsTheNamesOfGpuProcesses) {
   EXPECT_FALSE(values.contains("gpu.memory.app31"));
 }
 
+TEST(Sampler, RepeatsWhatSeldomChangesAndStillFollowsIt) {
+  const Tree tree("orin-nano");
+  Watcher watcher(tree.options());
+  watcher.next();
+  tree.set_over_current_events(7);
+  watcher.until([](const Values& values) {
+    return values.at("gpu.memory") == 544 && values.at("oc3.events") == 7;
+  });
+}
+
 TEST(Sampler, NotesAChangeOfPowerMode) {
   const Tree tree("agx-orin");
   Watcher watcher(tree.options());

@@ -267,9 +267,8 @@ std::pair<Values, std::string> own_line(const Tree& tree) {
     const auto value = values.find(watcher.sensors[i].name);
     if (value != values.end()) sample.readings.push_back({i, value->second});
   }
-  return {
-      values,
-      TegrastatsWriter(tree.options()).line(sample, watcher.sensors, watcher.sampler.labels(), 0)};
+  TegrastatsWriter writer(tree.options(), watcher.sampler);
+  return {values, std::string(writer.line(sample, watcher.sensors, 0))};
 }
 
 TEST(OwnLine, ReadsBackAsTheSampledValues) {
