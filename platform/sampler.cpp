@@ -14,13 +14,12 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <chrono>
-#include <condition_variable>
 #include <csignal>
 #include <thread>
 
 #include "model/error.h"
 #include "os/clock.h"
+#include "os/condition.h"
 #include "os/file.h"
 #include "platform/discovery.h"
 #include "platform/sample_queue.h"
@@ -28,8 +27,7 @@
 namespace jetprof {
 namespace {
 
-using Lock = std::unique_lock<std::mutex>;
-using std::chrono::nanoseconds;
+using Lock = Condition::Lock;
 
 constexpr int64_t kPatienceNs =
     20 * kMillisecondNs;                    // A read is blocked after one to two of these.
@@ -59,7 +57,7 @@ struct Slot {
   std::vector<Reading> latest;
   bool latest_is_new = false;
   int64_t latest_ns = 0;
-  std::condition_variable wanted;
+  Condition wanted;
 };
 
 bool is_runnable(long thread_id) {
@@ -97,7 +95,7 @@ class Sampler::State : public std::enable_shared_from_this<State> {
     schedule_.notify_all();
     for (const auto& slot : slots_) slot->wanted.notify_all();
     const auto only_stuck_ones_are_left = [&] { return threads_ <= stuck_threads_; };
-    progress_.wait_for(lock, nanoseconds(5 * kPatienceNs), only_stuck_ones_are_left);
+    progress_.wait_for(lock, 5 * kPatienceNs, only_stuck_ones_are_left);
   }
 
   void set_period_ns(int64_t period_ns) {
@@ -110,7 +108,7 @@ class Sampler::State : public std::enable_shared_from_this<State> {
 
   bool wait_for_sample(int64_t timeout_ns) {
     Lock lock(mutex_);
-    return progress_.wait_for(lock, nanoseconds(timeout_ns), [&] { return !queue_.empty(); });
+    return progress_.wait_for(lock, timeout_ns, [&] { return !queue_.empty(); });
   }
 
   void drain(const TakeSample& take_sample, const TakeNote& take_note) {
@@ -235,16 +233,21 @@ class Sampler::State : public std::enable_shared_from_this<State> {
     lock.unlock();
     auto found = std::make_unique<Discovery>(board_);
     lock.lock();
-    adopt(std::move(found));
+    // Without spare descriptors a search finds nothing, though the open sensors still work.
+    const auto lacked_one = [](const Probe& p) { return p.error == EMFILE || p.error == ENFILE; };
+    if (std::ranges::any_of(found->probes, lacked_one)) {
+      search_again_ = true;
+    } else {
+      adopt(std::move(found));
+    }
   }
 
   void lead(Lock& lock) {
     leader_id_ = syscall(SYS_gettid);
     while (!stopping_) {
       if (!in_pass_) {
-        const int64_t wait_ns = tick_ns_ + period_ns_ - monotonic_ns();
-        if (pass_ > 0 && wait_ns > 0) {
-          schedule_.wait_for(lock, nanoseconds(wait_ns));
+        if (pass_ > 0 && monotonic_ns() < tick_ns_ + period_ns_) {
+          schedule_.wait_until(lock, tick_ns_ + period_ns_);
           continue;
         }
         begin_pass();
@@ -407,8 +410,8 @@ class Sampler::State : public std::enable_shared_from_this<State> {
   Board board_;
   Fd timer_;
   std::mutex mutex_;
-  std::condition_variable schedule_;  // Wakes the leader.
-  std::condition_variable progress_;  // A sample was queued, or a thread ended.
+  Condition schedule_;  // Wakes the leader.
+  Condition progress_;  // A sample was queued, or a thread ended.
   int threads_ = 0;
   int stuck_threads_ = 0;
   bool stopping_ = false;

@@ -1,5 +1,7 @@
 // The kernel's text files. The first byte chooses a file of a board tree, and the rest fills it.
 
+#include <unistd.h>
+
 #include <array>
 #include <cmath>
 #include <filesystem>
@@ -45,7 +47,10 @@ class NanoTree {
   }
 
  private:
-  std::string folder_ = std::filesystem::temp_directory_path() / "jetprof-fuzz-XXXXXX";
+  // In memory if it can be: on a disk, each truncation waits for a write.
+  std::string folder_ =
+      (access("/dev/shm", W_OK) == 0 ? "/dev/shm" : std::filesystem::temp_directory_path()) /
+      "jetprof-fuzz-XXXXXX";
   std::vector<std::string> plain_;
   size_t filled_ = 0;
 };

@@ -1,4 +1,5 @@
 #include <gmock/gmock.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 
 #include <cmath>
@@ -269,6 +270,22 @@ TEST(Sampler, FindsASensorThatComesLateAndDropsOneThatGoes) {
   EXPECT_TRUE(watcher.until(std::not_fn(has("temp.cpu"))).contains("temp.gpu"));
   tree.set_temperature("cpu", 55);
   watcher.until(is("temp.cpu", 55));
+}
+
+TEST(Sampler, KeepsItsSensorsWhileNoFileCanBeOpened) {
+  const Tree tree("orin-nano");
+  Watcher watcher(tree.options());
+  watcher.next();
+  rlimit usual{};
+  ASSERT_EQ(getrlimit(RLIMIT_NOFILE, &usual), 0);
+  const rlimit none{0, usual.rlim_max};
+  ASSERT_EQ(setrlimit(RLIMIT_NOFILE, &none), 0);
+  EXPECT_EQ(unlink((tree.folder() + tree.zone_folder("cpu") + "/temp").c_str()), 0);
+  int without_total = 0;
+  for (int i = 0; i < 250; ++i) without_total += watcher.next().contains("power.total") ? 0 : 1;
+  ASSERT_EQ(setrlimit(RLIMIT_NOFILE, &usual), 0);
+  EXPECT_LT(without_total, 20);  // The tree is searched again by the 100th.
+  watcher.until(std::not_fn(has("temp.cpu")));
 }
 
 TEST(Sampler, GoesOnWhileReadsAreStuckAndTakesThemBack) {
