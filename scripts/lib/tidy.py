@@ -11,7 +11,6 @@ import functools
 import hashlib
 import json
 import os
-import re
 import shlex
 import subprocess
 import sys
@@ -19,26 +18,7 @@ import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-import unity
-
-ROOT = Path.cwd()
-INCLUDE = re.compile(rb'^#include "([^"]+)"', re.MULTILINE)
-
-
-@functools.cache
-def direct_includes(file: Path) -> list[Path]:
-    folders = [file.parent, ROOT / "src", ROOT, ROOT / "tests"]
-    paths = [f / name.decode() for name in INCLUDE.findall(file.read_bytes()) for f in folders]
-    return [path.resolve() for path in paths if path.is_file()]
-
-
-def inputs(source: Path) -> set[Path]:
-    found, pending = {source}, [source]
-    while pending:
-        new = set(direct_includes(pending.pop())) - found
-        found |= new
-        pending += new
-    return found
+from unity import ROOT, groups, inputs
 
 
 def flags_of(command: str) -> tuple[str, ...]:
@@ -87,9 +67,9 @@ def main(build: Path, cache: Path, files: set[Path]) -> int:
     for source in sorted(flags):
         if inputs(source) & files and not stamp(source).exists():
             alike[source.parent, flags[source]].append(source)
-    groups = [group for sources in alike.values() for group in unity.groups(sources)]
+    batches = [group for sources in alike.values() for group in groups(sources)]
     with ThreadPoolExecutor(int(os.environ.get("JETPROF_JOBS", "1"))) as pool:
-        return 0 if all(list(pool.map(is_clean, groups))) else 1
+        return 0 if all(list(pool.map(is_clean, batches))) else 1
 
 
 if __name__ == "__main__":

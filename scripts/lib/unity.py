@@ -2,10 +2,11 @@
 
 usage: unity.py SOURCE...   (prints a group number for each, as a CMake list)
 
-Two files that define the same name for their own use go into different groups. The names are found
+A file stays apart from those that know one of its private names as something else. Names are found
 by clang-format's layout and not by parsing, so callers fall back on single files if a group fails.
 """
 
+import functools
 import re
 import sys
 from pathlib import Path
@@ -16,20 +17,45 @@ DEFINITION = re.compile(
     r"|(?!namespace|template|using)[\w\[].*?[ *&](\w+)(?:\(|\[| =|\{|;))",
     re.MULTILINE,
 )
+ROOT = Path(__file__).resolve().parents[2]
+INCLUDE = re.compile(rb'^#include "([^"]+)"', re.MULTILINE)
+
+
+@functools.cache
+def direct_includes(file: Path) -> list[Path]:
+    folders = [file.parent, ROOT / "src", ROOT, ROOT / "tests"]
+    paths = [f / name.decode() for name in INCLUDE.findall(file.read_bytes()) for f in folders]
+    return [path.resolve() for path in paths if path.is_file()]
+
+
+def inputs(source: Path) -> set[Path]:
+    found, pending = {source}, [source]
+    while pending:
+        new = set(direct_includes(pending.pop())) - found
+        found |= new
+        pending += new
+    return found
+
+
+@functools.cache
+def names_in(file: Path) -> set[str]:
+    return {a or b for a, b in DEFINITION.findall(file.read_text())}
 
 
 def groups(sources: list[Path]) -> list[list[Path]]:
-    found: list[tuple[list[Path], set[str]]] = []
+    found: list[tuple[list[Path], set[str], set[str]]] = []
     for source in sources:
-        names = {a or b for a, b in DEFINITION.findall(source.read_text())}
-        for members, taken in found:
-            if len(members) < MAX_FILES and not names & taken:
+        declared = set().union(*map(names_in, inputs(source) - {source}))
+        own, seen = names_in(source) - declared, names_in(source) | declared
+        for members, their_own, they_see in found:
+            if len(members) < MAX_FILES and not own & they_see and not seen & their_own:
                 members.append(source)
-                taken |= names
+                their_own |= own
+                they_see |= seen
                 break
         else:
-            found.append(([source], names))
-    return [members for members, _ in found]
+            found.append(([source], own, seen))
+    return [members for members, _, _ in found]
 
 
 if __name__ == "__main__":
