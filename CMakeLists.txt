@@ -19,7 +19,7 @@ jetprof_folders(
   src/link src/analysis src/formats src/terminal src/web src/apps)
 
 add_custom_target(product)
-add_dependencies(product jetprof jetprof-agent)
+add_dependencies(product jetprof jetprof-recv jetprof-agent)
 
 if(JETPROF_TESTS)
   enable_testing()

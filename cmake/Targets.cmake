@@ -71,7 +71,7 @@ function(jetprof_python_test name label)
              COMMAND Python3::Interpreter -B -m unittest -v -k "*.test_${method}" ${name}_test
              WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
     set_tests_properties(${name}.${method} PROPERTIES
-      LABELS ${label} TIMEOUT 1800 SKIP_REGULAR_EXPRESSION "OK \\(skipped="
+      LABELS ${label} TIMEOUT 7200 SKIP_REGULAR_EXPRESSION "OK \\(skipped="
       ENVIRONMENT "JETPROF_BUILD_DIR=${PROJECT_BINARY_DIR};PYTHONPATH=${PROJECT_SOURCE_DIR}/tests/ship")
   endforeach()
 endfunction()

@@ -32,7 +32,7 @@
 
   <!-- The daemon. Members of the group may attach programs to it and control it.
   <out>/var/lib/jetprof/captures</out>
-  <socket>/run/jetprof/jetprof.sock</socket>
+  <socket>/var/lib/jetprof-attach/jetprof.sock</socket>
   <group>video</group>
   -->
 
