@@ -7,7 +7,7 @@ include(GoogleTest)
 
 jetprof_folders(
   support rig programs model os ring cupti agent platform aggregate collect capture link analysis formats
-  terminal web apps)
+  terminal web apps examples)
 if(NOT CMAKE_CROSSCOMPILING)
   jetprof_folders(e2e ship bench fuzz)
 endif()
