@@ -3,4 +3,9 @@
 
 jetprof_python_test(layering tree)
 jetprof_python_test(deps tree)
-jetprof_python_test(toolchain arm64)
+jetprof_python_test(toolchain packages)
+jetprof_python_test(package packages)
+jetprof_python_test(deploy packages)
+jetprof_python_test(example examples)
+jetprof_python_test(install install)
+jetprof_python_test(new_user new-user)

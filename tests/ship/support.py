@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import subprocess
 import tempfile
@@ -88,6 +89,20 @@ class Case(unittest.TestCase):
     def report(self, *arguments: str | Path) -> Any:
         command: Command = [BUILD / "bin/jetprof", "report", "--format", "json", *arguments]
         return json.loads(self.call(command).stdout)
+
+    def start_receiver(self, *command: str | Path, out: str = "captures") -> str:
+        """Returns its address."""
+        ports = ["--listen", "127.0.0.1:0"]
+        if "--http" in self.call([*command, "--help"]).stdout:
+            ports += ["--http", "127.0.0.1:0"]
+        log = self.start([*command, *ports, "--out", out])
+        return self.eventually(lambda: re.search(r"listening on (\S+)\n", log.read_text()))[1]
+
+    def complete_report(self) -> Any:
+        """Of what the receiver has stored, once that is a whole run."""
+        files = list(self.folder.glob("captures/*/*.jprof"))
+        report = self.report(*files) if files else {}
+        return report if report.get("complete") else None
 
 
 def calls(rows: list[dict[str, Any]]) -> dict[str, int]:

@@ -1,0 +1,31 @@
+"""A new user's first commands, on a system that has only git and sudo, from a clone of HEAD."""
+
+import json
+import shutil
+from pathlib import Path
+
+from minimal_root import MinimalRoot
+from support import ROOT, calls
+
+
+class NewUser(MinimalRoot):
+    def test_the_readmes_commands_work_with_nothing_else_typed(self) -> None:
+        # This network's own authorities and pip settings, which any machine on it would have.
+        certificates = "usr/local/share/ca-certificates"
+        shutil.copytree(Path("/", certificates), self.root / certificates, dirs_exist_ok=True)
+        self.write("etc/pip.conf", "[global]\ncert = /etc/ssl/certs/ca-certificates.crt\n")
+        self.install("git")
+        self.call(["git", "clone", "--bare", f"file://{ROOT}", self.root / "srv/jetprof.git"])
+        self.shell("chown -R user /srv/jetprof.git")
+        self.shell("git clone file:///srv/jetprof.git", "user")
+
+        print(self.shell("cd jetprof && scripts/demo --out ../demo 2>&1", "user"))
+        print(self.shell("cd jetprof && scripts/test 2>&1", "user")[-4000:])
+
+        self.shell("cmake --install jetprof/build --prefix installed && mv installed moved", "user")
+        self.shell("mv jetprof/examples/frames.py . && rm -rf jetprof", "user")
+        address = self.start_receiver(*self.inside("user"), "moved/bin/jetprof-recv")
+        program = ".cache/jetprof/venv/bin/python frames.py"
+        self.shell(f"moved/bin/jetprof run --send {address} -- {program}", "user")
+        report = self.shell("moved/bin/jetprof report --format json captures/*/*.jprof", "user")
+        self.assertEqual(calls(json.loads(report)["ranges"])["frame"], 100)
