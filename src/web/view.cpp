@@ -20,6 +20,8 @@ constexpr size_t kMaxRows = 2500;  // Of each table.
 constexpr size_t kLabelColumns = 110;
 constexpr size_t kChartedKernels = 5;
 constexpr size_t kListedInside = 8;
+// A collector sweeps the busy time this far behind the GPU work that it has sent.
+constexpr int64_t kOverlapLagNs = 3 * kSecondNs;
 
 template <typename T>
 std::span<const T> first_rows(const std::vector<T>& rows, size_t count = kMaxRows) {
@@ -114,6 +116,23 @@ Json process_json(const ProcessProfile& process) {
   return json;
 }
 
+void put_busy_time(Json& json, const Profile& profile, bool has_gaps) {
+  const RunProfile& run = profile.runs.back();
+  const int64_t known_ns =
+      run.end ? kForeverNs : profile.gpu_pending_from_ns.value_or(run.span.to_ns) - kOverlapLagNs;
+  // Time for which there is no window is idle, unless windows were lost.
+  int64_t busy_ns = 0, observed_ns = profile.span.duration_ns();
+  for (const Slot& slot : profile.timeline.slots) {
+    if (slot.gpu_pending || slot.span.to_ns > known_ns) {
+      observed_ns -= slot.span.duration_ns();
+    } else {
+      busy_ns += slot.overlap.busy_ns;
+      if (has_gaps) observed_ns -= std::max<int64_t>(0, slot.span.duration_ns() - slot.covered_ns);
+    }
+  }
+  json.update({{"busy_ns", busy_ns}, {"observed_ns", observed_ns}});
+}
+
 // What a span changes. `describe` starts a row's object, and gives null to leave the row out.
 Json figures_json(const Profile& profile, const Profile& whole,
                   const std::function<Json(const ProfileRow&)>& describe) {
@@ -142,16 +161,7 @@ Json figures_json(const Profile& profile, const Profile& whole,
     if (s.unit == "mW" && s.covered_ns > 0) item["integral"] = s.integral_value_s;
   }
   if (whole.gpu_observed() && whole.span.duration_ns() > 0) {
-    // Time in which nothing was recorded is idle only in an import, which has no empty windows.
-    int64_t busy_ns = 0, observed_ns = profile.span.duration_ns();
-    for (const Slot& slot : profile.timeline.slots) {
-      busy_ns += slot.gpu_pending ? 0 : slot.overlap.busy_ns;
-      observed_ns -= slot.gpu_pending ? slot.span.duration_ns() : 0;
-      if (!slot.gpu_pending && whole.missing_windows > 0) {
-        observed_ns -= std::max<int64_t>(0, slot.span.duration_ns() - slot.covered_ns);
-      }
-    }
-    json.update({{"busy_ns", busy_ns}, {"observed_ns", observed_ns}});
+    put_busy_time(json, profile, whole.missing_windows > 0);
   }
   if (const auto cost = frame_cost(profile); cost && whole.frame && whole.frame->name) {
     json["frame"] = frame_json(profile, *cost, shows_periods(*whole.frame));

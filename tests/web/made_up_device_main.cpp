@@ -40,7 +40,7 @@ class Device {
       play_frame(detect_ns);
       aggregator_.add({now_ns_, (throttled ? hot : cool).readings}, kSensors);
     }
-    aggregator_.sweep_gpu_until(now_ns_);
+    aggregator_.sweep_gpu_until(now_ns_ - 2 * kSecondNs);  // Behind, like a collector.
     aggregator_.close_windows({.time_ns = now_ns_, .gpu_watermark_ns = now_ns_});
   }
 

@@ -92,6 +92,7 @@ class Page(WebCase):
         browser.click("#devices a")
         browser.until_text(DETECT, "200")
         self.assertEqual(browser.text("#state"), "Live")
+        self.assertIn("GPU busy\n8.5%", browser.text("#tiles"))
 
         browser.tab_to(f"{DETECT} button")
         robot.play(20, detect_us=20000, mw=5000, throttled=True).say("snapshot")
@@ -166,6 +167,9 @@ class Page(WebCase):
         browser.open(self.saved_page("report", DATA / "tegrastats/orin-nano-30min.log"))
         self.assertIn("Memory keeps growing", browser.text("#findings"))
         self.assertEqual(legend(browser, "power")[0], "Module")
+        tables = [DATA / f"nvprof/tx2_{name}.summary.txt" for name in ["tvm", "mxnet"]]
+        browser.open(self.saved_page("diff", *tables))
+        self.assertIn("only in B", browser.text("#tables"))
         for name in [
             "nsys/orin_camera_9s.sqlite",
             "nsys/orin_no_kernel_table.sqlite",

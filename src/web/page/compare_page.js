@@ -106,6 +106,7 @@ class ComparePage {
         }, "Swap")),
       el("div.sides", {}, side("a", a), side("b", b)),
       [gate, ...comparison.warnings].map((text) => text && notice(text)));
+    this.tiles.classList.toggle("many", comparison.measures.length > 6);
     fill(this.tiles, comparison.measures.map((measure) => {
       const { tone, word } = VERDICTS[measure.verdict];
       const readings = [measure.a, measure.b].map((value) => format.reading(value, measure.unit));

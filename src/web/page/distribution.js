@@ -34,7 +34,8 @@ function distributionPlot(row) {
     ["p50", "p99"].map((name) =>
       el(`span.percentile.${name}`, { style: { left: left(row[`${name}_ns`]) } },
         el("span", {}, name)))),
-  el("div.scale", {}, [0, 1, 2, 3, 4].map((i) => el("span", {}, edge((i * counts.length) / 4)))));
+  el("div.scale", {}, [0, 1, 2, 3, 4].map((i) => el("span", {}, edge((i * counts.length) / 4)))),
+  el("div.scale", {}, "Calls by duration, on a logarithmic axis"));
 }
 
 // `useAsFrame` is absent where the frame cannot be changed.
@@ -50,7 +51,7 @@ function openDistribution(row, span, useAsFrame) {
       el("h2", { id: "dialog-title" }, row.label),
       el("button.button", { onclick: () => dialog.close() }, "Close")),
     el("p.quiet", {}, `${row.kind}${span.to_ns > span.from_ns ? `, ${format.span(span)}` : ""}`),
-    row.name !== row.label && el("p.symbol", {}, row.name),
+    !row.label.endsWith(row.name) && el("p.symbol", {}, row.name),
     el("dl.facts", {},
       fact("Calls", format.count(row.calls)),
       ["total", "min", "p50", "p99", "max"].map((name) =>

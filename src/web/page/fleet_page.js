@@ -116,7 +116,8 @@ class FleetPage {
 
   show({ device, fleet, runs }) {
     const devices = fleet.devices.filter(({ name }) => device === undefined || name === device)
-      .map((each) => ({ ...each, silent_ms: fleet.now_ms - each.last_seen_ms }));
+      .map((each) => ({ ...each, silent_ms: fleet.now_ms - each.last_seen_ms }))
+      .sort((x, y) => y.online - x.online);
     const online = devices.filter((each) => each.online);
     const troubled = online.filter((each) => (each.findings || []).length > 0);
     const highest = (label, key, unit) => {

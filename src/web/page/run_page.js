@@ -118,14 +118,18 @@ class RunPage {
     });
     return {
       title: runName(run),
-      crumbs: [[runName(run), route.link({ device: run.device.name })], [run.id]],
+      crumbs: [[runName(run), route.link({ device: run.label })], [run.id]],
       live: !saved && (run.online || !run.ended),
     };
   }
 
   frameHint() {
     const { frame, suggested_frame: name } = this.whole;
-    if (frame) return ["A frame is one call of ", el("code", {}, frame.name), "."];
+    if (frame) {
+      return ["A frame is one call of ", el("code", {}, frame.name), ".",
+        !frame.is_range && frame.measure === "duration" && " The times are that kernel's own: " +
+          "the time from frame to frame is kept only if --frame is given when collecting."];
+    }
     if (!name) return null;
     return this.setFrame
       ? ["For frame rate, latency and energy, ", el("button.link", {
