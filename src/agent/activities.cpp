@@ -58,7 +58,7 @@ size_t Activities::walk(uint8_t* buffer, size_t valid_bytes, Offsets& offsets) c
   return count;
 }
 
-void Activities::on_complete(uint8_t* buffer, size_t valid_bytes) {
+[[gnu::flatten]] void Activities::on_complete(uint8_t* buffer, size_t valid_bytes) {
   if (buffer == nullptr) return;
   const KeepErrno keep_errno;
   const std::optional<int64_t> lent_ns = pool_->lent_at_ns(buffer);

@@ -43,8 +43,8 @@ void ApiCalls::subscribe(CUpti_SubscriberHandle subscriber, bool on) {
   ++subscription_;
 }
 
-bool ApiCalls::on_callback(CUpti_CallbackDomain domain, CUpti_CallbackId id,
-                           const CUpti_CallbackData& data) {
+[[gnu::flatten]] bool ApiCalls::on_callback(CUpti_CallbackDomain domain, CUpti_CallbackId id,
+                                            const CUpti_CallbackData& data) {
   if (id >= kIdsPerDomain || (domain != kDomains[0] && domain != kDomains[1])) return false;
   const uint32_t index = index_of(domain, id);
   Thread* thread = Thread::current();

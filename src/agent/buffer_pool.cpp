@@ -16,6 +16,7 @@ void BufferPool::touch_resident() {
 uint8_t* BufferPool::lend(int64_t now_ns) {
   for (size_t i = 0; i < kBuffers; ++i) {
     int64_t free = 0;
+    if (i == kResidentBuffers) used_reserve_ = true;
     if (lent_at_ns_[i].load(std::memory_order_relaxed) == 0 &&
         lent_at_ns_[i].compare_exchange_strong(free, now_ns)) {
       return buffers_[i].data();
@@ -46,8 +47,8 @@ void BufferPool::take_back(uint8_t* buffer) {
 
 int64_t BufferPool::oldest_loan_ns(int64_t now_ns) const {
   int64_t oldest_ns = now_ns;
-  for (const std::atomic<int64_t>& lent : lent_at_ns_) {
-    const int64_t lent_ns = lent.load(std::memory_order_acquire);
+  for (size_t i = 0, end = used_reserve_ ? kBuffers : kResidentBuffers; i < end; ++i) {
+    const int64_t lent_ns = lent_at_ns_[i].load(std::memory_order_acquire);
     if (lent_ns != 0) oldest_ns = std::min(oldest_ns, lent_ns);
   }
   return oldest_ns;

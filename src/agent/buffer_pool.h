@@ -40,6 +40,7 @@ class BufferPool {
   std::array<Buffer, kBuffers> buffers_;
   Buffer discard_;
   std::array<std::atomic<int64_t>, kBuffers> lent_at_ns_;  // 0 while free.
+  std::atomic<bool> used_reserve_;
 };
 
 }  // namespace jetprof::agent

@@ -7,7 +7,6 @@
 // An entry is one word, so it cannot tear. The ranges are in a circular log, which a thread adds to
 // only when its ranges have changed, and in which it reserves a block at a time.
 
-#include <algorithm>
 #include <array>
 #include <atomic>
 #include <span>
@@ -63,11 +62,11 @@ class LaunchTable {
     if (state == kOutside) return Found::kOutsideRegion;
     if (state == kNoRanges) return Found::kWithRanges;
     const auto at = static_cast<uint32_t>(entry);
-    const uint32_t count = std::min(word(at).load(std::memory_order_acquire), ring::kMaxOpenRanges);
-    for (uint32_t i = 0; i < count; ++i) {
-      ranges.names[i] = word(at + 1 + i).load(std::memory_order_acquire);
-    }
-    if (age(at) > kLogWords) return Found::kWithoutRanges;
+    const uint32_t count = read(at);
+    if (count > ring::kMaxOpenRanges || age(at) > kLogWords) return Found::kWithoutRanges;
+    uint32_t all = 0;
+    for (uint32_t i = 0; i < count; ++i) all |= ranges.names[i] = read(at + 1 + i);
+    if (all >> ring::kRefBits != 0) return Found::kWithoutRanges;
     ranges.count = count;
     return Found::kWithRanges;
   }
@@ -97,7 +96,15 @@ class LaunchTable {
     return (reserved_.load(std::memory_order_relaxed) - at) & kPositionMask;
   }
 
-  std::atomic<uint32_t>& word(uint32_t at) const { return log_[at % kLogWords]; }
+  // Each word carries the lap in which it was written, since a thread that stalls in log() can
+  // write over newer words. What is read from another lap has bits set above a NameRef's.
+  static uint32_t lap_tag(uint32_t at) { return at / kLogWords << ring::kRefBits; }
+  uint32_t read(uint32_t at) const {
+    return log_[at % kLogWords].load(std::memory_order_relaxed) ^ lap_tag(at);
+  }
+  void write(uint32_t at, uint32_t value) {
+    log_[at % kLogWords].store(value | lap_tag(at), std::memory_order_relaxed);
+  }
 
   void log(std::span<const ring::NameRef> ranges, Cursor& cursor) {
     const auto count = static_cast<uint32_t>(ranges.size());
@@ -107,14 +114,12 @@ class LaunchTable {
     }
     cursor.ranges_at = cursor.next;
     cursor.ranges_logged = true;
-    word(cursor.next++).store(count, std::memory_order_release);
-    for (const ring::NameRef name : ranges) {
-      word(cursor.next++).store(name, std::memory_order_release);
-    }
+    write(cursor.next++, count);
+    for (const ring::NameRef name : ranges) write(cursor.next++, name);
   }
 
   std::array<std::atomic<uint64_t>, kEntries> entries_;
-  mutable std::array<std::atomic<uint32_t>, kLogWords> log_;
+  std::array<std::atomic<uint32_t>, kLogWords> log_;
   alignas(ring::kLineBytes) std::atomic<uint32_t> reserved_;
   alignas(ring::kLineBytes) std::atomic<uint64_t> last_outside_;
 };

@@ -39,7 +39,8 @@ std::optional<NoGpuData> obstacle(const ProcessInfo& process) {
     case GpuStatus::kFailed:
       break;
   }
-  return because("failed", "CUPTI failed to start", "`jetprof doctor` checks the installation.");
+  return because("failed", "Profiling failed to start",
+                 "`jetprof doctor` checks the installation.");
 }
 
 std::string label(const ProcessInfo& process) {

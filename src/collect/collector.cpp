@@ -16,7 +16,6 @@ constexpr int64_t kIdleBatchNs = 4 * kSecondNs;
 constexpr int64_t kWatermarkSlackNs = 2 * kSecondNs;
 constexpr int64_t kClockStepNs = 100 * kMillisecondNs;
 constexpr int64_t kBusySensorPeriodNs = 100 * kMillisecondNs;
-constexpr int kWarningsPerSummary = 8;
 
 // Not getrusage: its figure starts from that of the process that started this one.
 uint64_t peak_rss_bytes() {
@@ -43,8 +42,7 @@ Collector::Collector(CollectorOptions options, ControlSocket& socket, Sampler& s
       aggregator_(with_sensor_gap(options_), output),
       recorder_(options_.recorder_bytes, aggregator_),
       processes_({aggregator_, recorder_, output, options_.run.deadlines_ns, origin_ns_}),
-      budget_(options_.aggregator.window_ns, options_.budget_bytes_per_s),
-      warnings_left_(kWarningsPerSummary) {
+      budget_(options_.aggregator.window_ns, options_.budget_bytes_per_s) {
   options_.run.start_wall_ns = origin_ns_ + wall_offset_ns_;
   output_.write(options_.run);
   if (options_.delay_ns > 0) {
@@ -143,7 +141,6 @@ void Collector::close_windows(int64_t now_ns) {
   aggregator_.sweep_gpu_until(processes_.gpu_watermark_ns().value_or(now_ns) - kWatermarkSlackNs);
   aggregator_.close_windows(summary_at(closed_until_ns_));
   processes_.next_epoch();
-  warnings_left_ = kWarningsPerSummary;
 
   // The budget is for summaries: raw events were asked for, and longer windows would not shrink
   // them.
@@ -161,10 +158,7 @@ void Collector::close_windows(int64_t now_ns) {
 }
 
 void Collector::warn(const std::string& sentence) {
-  if (warnings_left_ < 0) return;
-  aggregator_.add(
-      Note{now_ns(), NoteKind::kWarning,
-           warnings_left_-- > 0 ? sentence : "More warnings in this second were left out."});
+  aggregator_.add(Note{now_ns(), NoteKind::kWarning, sentence});
 }
 
 void Collector::describe_untraced(ProcessInfo process) {

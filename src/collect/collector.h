@@ -68,6 +68,7 @@ class Collector {
   // In requests.cpp.
   bool take_requests();  // False if there were none.
   void attach(Request& request);
+  void refuse(const Request& request, const std::string& why);
   std::string carry_out(const Request& request);
   std::string status() const;
   void introduce(RecordSink& sink) const;
@@ -92,7 +93,7 @@ class Collector {
   uint64_t bytes_at_last_close_ = 0;
   uint32_t snapshots_at_last_close_ = 0;
   bool snapshot_open_at_last_close_ = false;
-  int warnings_left_;
+  std::vector<pid_t> refused_pids_;
   bool expect_deaths_ = false;
 };
 

@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+
 #include "collect/collector.h"
 #include "model/error.h"
 #include "model/text.h"
@@ -9,6 +11,8 @@
 
 namespace jetprof {
 namespace {
+
+constexpr size_t kMaxRefusals = 256;
 
 std::string_view gpu_words(const ProcessInfo& process) {
   switch (process.gpu_status) {
@@ -35,7 +39,7 @@ bool Collector::take_requests() {
     } else if (!request.permitted) {
       answer(request, false, "That run belongs to another user; ask as that user or as root.");
     } else if (request.verb == ring::kFailedRequest) {
-      warn(request.argument + ".");
+      refuse(request, request.argument);
     } else if (request.verb == "watch") {
       answer(request, true, "");
       output_.add_watcher(std::move(request.connection),
@@ -51,6 +55,19 @@ bool Collector::take_requests() {
   return !requests.empty();
 }
 
+void Collector::refuse(const Request& request, const std::string& why) {
+  // An agent that no collector takes offers itself again each second.
+  if (std::ranges::count(refused_pids_, request.pid) != 0 || refused_pids_.size() == kMaxRefusals) {
+    return;
+  }
+  refused_pids_.push_back(request.pid);
+  describe_untraced({.pid = static_cast<uint32_t>(request.pid),
+                     .name = "unprofiled",
+                     .gpu_status = GpuStatus::kFailed,
+                     .gpu_detail = why,
+                     .start_ns = now_ns()});
+}
+
 void Collector::attach(Request& request) {
   if (options_.run.collect == CollectLevel::kSensors) return;
   try {
@@ -62,7 +79,7 @@ void Collector::attach(Request& request) {
     processes_.attach(request.attachment, now_ns());
     next_check_ns_ = 0;
   } catch (const std::exception& error) {
-    warn(fmt::format("Process {} is not profiled: {}.", request.pid, error.what()));
+    refuse(request, fmt::format("process {} is not profiled: {}", request.pid, error.what()));
   }
   // This copy shares the lock that tells when the process has ended.
   request.attachment.reset();

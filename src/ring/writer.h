@@ -3,6 +3,7 @@
 // The agent's side of layout.h. Nothing here throws, allocates or waits.
 
 #include <cstring>
+#include <new>
 #include <span>
 
 #include "ring/records.h"
@@ -27,8 +28,7 @@ class alignas(kLineBytes) RingWriter {
                    uint64_t duration_ticks) {
     constexpr uint64_t kWords = sizeof(RangeRecord) / 8;
     if (uint64_t* words = reserve(kWords)) [[likely]] {
-      const RangeRecord record{{kRangeRecord, name, parent, thread}, start_ticks, duration_ticks};
-      std::memcpy(words, &record, sizeof(record));
+      new (words) RangeRecord{{kRangeRecord, name, parent, thread}, start_ticks, duration_ticks};
       commit(kWords);
     } else {
       shed(name, duration_ticks);
@@ -61,8 +61,9 @@ class alignas(kLineBytes) RingWriter {
     const uint64_t count = words_with<Body>(static_cast<uint32_t>(ranges.size()));
     uint64_t* words = reserve(count);
     if (words == nullptr) return false;
-    std::memcpy(words, &head, sizeof(head));
-    std::memcpy(words + 1, &body, sizeof(body));
+    // Not memcpy, which would first gather the fields on the stack and then stall reading them.
+    new (words) Head(head);
+    new (words + 1) Body(body);
     char* next = reinterpret_cast<char*>(words + 1) + sizeof(body);
     for (const NameRef range : ranges) {
       std::memcpy(next, &range, sizeof(range));

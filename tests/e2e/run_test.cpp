@@ -186,7 +186,8 @@ TEST_F(RunCommand, SaysSoWhenTheAgentGetsNoMemory) {
   const Outcome outcome = jetprof({"run", "-o", capture, "sh", "-c",
                                    "ulimit -f 100; " + built_path("rig/four-threads") + " 10"});
   EXPECT_EQ(outcome.status, 0);
-  EXPECT_THAT(outcome.err, HasSubstr("is not profiled"));
+  EXPECT_THAT(outcome.err,
+              testing::AllOf(HasSubstr("four-threads (pid"), Not(HasSubstr("no CUDA"))));
 }
 
 TEST_F(RunCommand, WarnsThatAContainerIsNotItsChild) {
