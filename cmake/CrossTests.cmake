@@ -1,10 +1,12 @@
 # For the tests of a cross build: GoogleTest from its source, and QEMU as the oldest board.
 
+add_compile_options(-O0)  # Halves their build. The code under test is optimised as ever.
+
 set(JETPROF_GOOGLETEST_SOURCE_DIR /usr/src/googletest CACHE PATH "GoogleTest's source")
 set(INSTALL_GTEST OFF)
 add_subdirectory(${JETPROF_GOOGLETEST_SOURCE_DIR} googletest EXCLUDE_FROM_ALL)
 foreach(library IN ITEMS gtest gtest_main gmock gmock_main)
-  target_compile_options(${library} PRIVATE -w -O0)
+  target_compile_options(${library} PRIVATE -w)
 endforeach()
 
 if(NOT CMAKE_CROSSCOMPILING_EMULATOR)

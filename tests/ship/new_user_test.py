@@ -9,7 +9,8 @@ from support import ROOT, calls
 
 
 class NewUser(MinimalRoot):
-    def test_the_readmes_commands_work_with_nothing_else_typed(self) -> None:
+    def setUp(self) -> None:
+        super().setUp()
         # This network's own authorities and pip settings, which any machine on it would have.
         certificates = "usr/local/share/ca-certificates"
         shutil.copytree(Path("/", certificates), self.root / certificates, dirs_exist_ok=True)
@@ -19,11 +20,15 @@ class NewUser(MinimalRoot):
         self.shell("chown -R user /srv/jetprof.git")
         self.shell("git clone file:///srv/jetprof.git", "user")
 
-        print(self.shell("cd jetprof && scripts/demo --out ../demo 2>&1", "user"))
-        print(self.shell("cd jetprof && scripts/test 2>&1", "user")[-4000:])
+    def test_the_tests_pass_with_nothing_else_typed(self) -> None:
+        self.assertIn("host: passed", self.shell("cd jetprof && scripts/test 2>&1", "user"))
+
+    def test_the_demo_runs_and_its_build_works_without_the_clone(self) -> None:
+        self.assertIn("Orin Nano", self.shell("cd jetprof && scripts/demo", "user"))
 
         self.shell("cmake --install jetprof/build --prefix installed && mv installed moved", "user")
-        self.shell("mv jetprof/examples/frames.py . && rm -rf jetprof", "user")
+        self.shell("cp jetprof/examples/frames.py . && rm -rf jetprof", "user")
+        self.shell(".cache/jetprof/venv/bin/pip install nvtx", "user")
         address = self.start_receiver(*self.inside("user"), "moved/bin/jetprof-recv")
         program = ".cache/jetprof/venv/bin/python frames.py"
         self.shell(f"moved/bin/jetprof run --send {address} -- {program}", "user")
