@@ -7,6 +7,15 @@ import platform
 from sshd import start_sshd
 from support import DEPS, ROOT, Case, Command
 
+# As root, sshd insists on a folder and a user of its own. Only its mount namespace has them.
+AS_ROOT = """
+mount -t tmpfs none /run
+mkdir /run/sshd
+{ cat /etc/passwd; echo sshd:x:65534:65534::/run/sshd:/usr/sbin/nologin; } >/run/passwd
+mount --bind /run/passwd /etc/passwd
+exec "$@"
+"""
+
 
 class Deploy(Case):
     def setUp(self) -> None:
@@ -14,9 +23,7 @@ class Deploy(Case):
         sshd: Command = [DEPS / "bin/sshd"]
         self.require_programs(*sshd)
         if os.geteuid() == 0:
-            # As root it insists on /run/sshd, which it gets in a /run of its own.
-            script = 'mount -t tmpfs none /run && mkdir /run/sshd && exec "$@"'
-            sshd = ["unshare", "--mount", "sh", "-c", script, "-", *sshd]
+            sshd = ["unshare", "--mount", "sh", "-ec", AS_ROOT, "-", *sshd]
         flags = start_sshd(self, sshd, self.folder, self.folder)
         self.deploy: Command = [ROOT / "scripts/deploy", *flags]
         self.target = f"{getpass.getuser()}@127.0.0.1"

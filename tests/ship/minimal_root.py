@@ -52,7 +52,7 @@ class MinimalRoot(Case):
         """What goes before a command to run it there."""
         home = "/root" if user == "root" else f"/home/{user}"
         return [
-            *["unshare", "--mount", "--pid", "--kill-child", "sh", "-ec", ENTER, self.root],
+            *["unshare", "--mount", "--pid", "--kill-child", "sh", "-ec", ENTER, str(self.root)],
             *["setpriv", f"--reuid={user}", f"--regid={user}", "--init-groups"],
             *["env", "-i", "-C", home, PATH, f"HOME={home}"],
         ]
