@@ -1,1 +1,3 @@
 jetprof_library(analysis USES model PRIVATE dep::fmt)
+# Sums over a forged capture must wrap, not be undefined.
+target_compile_options(jetprof_analysis PRIVATE -fwrapv)

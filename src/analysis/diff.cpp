@@ -65,6 +65,19 @@ std::optional<double> sensor_mean(const Profile& profile, const std::vector<std:
   return sum.samples == 0 ? std::nullopt : std::optional(sum.mean());
 }
 
+// The ranges of both sides, with the GPU time launched inside them in place of their own.
+std::vector<RowPair> gpu_inside(const std::vector<RowPair>& ranges) {
+  const auto timing = [](uint64_t calls, int64_t gpu_ns) { return Timing{{calls, gpu_ns}}; };
+  std::vector<RowPair> pairs;
+  for (const RowPair& range : ranges) {
+    const uint64_t calls_a = range.a.totals.calls;
+    const uint64_t calls_b = range.b.totals.calls;
+    if (calls_a == 0 || calls_b == 0 || (range.gpu_a_ns == 0 && range.gpu_b_ns == 0)) continue;
+    pairs.push_back({range.row, timing(calls_a, range.gpu_a_ns), timing(calls_b, range.gpu_b_ns)});
+  }
+  return pairs;
+}
+
 class Comparison {
  public:
   Comparison(const Profile& a, const Profile& b, const DiffOptions& options)
@@ -84,6 +97,7 @@ class Comparison {
     add_energy_measures();
     diff_.gpu = changes_of(gpu);
     diff_.ranges = changes_of(ranges);
+    if (both_gpu) diff_.range_gpu = changes_of(gpu_inside(ranges), kErrorOfOneCall);
     diff_.api = changes_of(api);
     warn_of_conditions();
     warn_of_side("A", a);
@@ -204,18 +218,24 @@ class Comparison {
     add("power", "Mean power", "mW", change_of(a->second.mean(), b->second.mean(), std::nullopt));
   }
 
-  std::vector<RowChange> changes_of(const std::vector<RowPair>& pairs) const {
+  // `assumed_error` is that of one call, for rows without a histogram.
+  std::vector<RowChange> changes_of(const std::vector<RowPair>& pairs,
+                                    std::optional<double> assumed_error = {}) const {
     const bool per_call = diff_.basis == DiffBasis::kCall;
     const auto figure = [&](const Totals& totals, const DiffSide& side) {
       return per_call ? mean_ns(totals) : ratio(totals.total_ns, side.divisor);
     };
     std::vector<RowChange> changes;
-    for (const auto& [row, a, b] : pairs) {
-      Change change =
-          change_of(figure(a.totals, diff_.a), figure(b.totals, diff_.b), ratio_error(a, b));
+    for (const RowPair& pair : pairs) {
+      const Timing& a = pair.a;
+      const Timing& b = pair.b;
+      std::optional<double> error = ratio_error(a, b);
+      if (assumed_error)
+        error = *assumed_error * std::sqrt(ratio(1, a.totals.calls) + ratio(1, b.totals.calls));
+      Change change = change_of(figure(a.totals, diff_.a), figure(b.totals, diff_.b), error);
       if (a.totals.calls == 0) change = {.b = change.b, .verdict = Verdict::kAdded};
       if (b.totals.calls == 0) change = {.a = change.a, .verdict = Verdict::kRemoved};
-      changes.push_back({change, row->name, row->title, a.totals, b.totals});
+      changes.push_back({change, pair.row->name, pair.row->title, a.totals, b.totals});
     }
     std::ranges::stable_sort(changes, std::greater(), [&](const RowChange& change) {
       const uint64_t calls =

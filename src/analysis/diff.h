@@ -66,7 +66,8 @@ struct Diff {
   DiffSide a, b;
   DiffBasis basis = DiffBasis::kTotal;
   std::vector<Measure> measures;
-  std::vector<RowChange> gpu, ranges, api;  // The largest effect first.
+  // The largest effect first. range_gpu has the GPU time launched inside the ranges of both sides.
+  std::vector<RowChange> gpu, ranges, range_gpu, api;
   std::vector<std::string> warnings;
 };
 

@@ -112,10 +112,12 @@ NameMatcher name_matcher(std::string typed) {
     const std::string title = title_of(name);
     const Signature signature = split_signature(title);
     const std::string arguments(signature.template_arguments);
+    std::string packed = arguments;  // As a narrow table shows them.
+    std::erase(packed, ' ');
     const std::string qualified(signature.name);
     const std::string bare(after_last(qualified, ':'));
     return is(name.text) || is(title) || is(qualified) || is(bare) || is(qualified + arguments) ||
-           is(bare + arguments);
+           is(bare + arguments) || is(bare + packed);
   };
 }
 

@@ -105,7 +105,9 @@ std::string Pace::describe(TimeSpan span) const {
   Moments value;
   double usual = 0;
   for (size_t i = 0; i < points_.size(); ++i) {
-    if (!points_[i] || !profile_.timeline.slots[i].span.overlaps(span)) continue;
+    const TimeSpan slot = profile_.timeline.slots[i].span;
+    const int64_t middle_ns = slot.from_ns + slot.duration_ns() / 2;
+    if (!points_[i] || middle_ns < span.from_ns || middle_ns >= span.to_ns) continue;
     if (value.empty()) usual = points_[i]->usual;
     value.add(points_[i]->value);
   }

@@ -12,7 +12,6 @@ namespace jetprof {
 namespace {
 
 constexpr uint64_t kFewCalls = 5;
-constexpr double kErrorOfOneCall = 0.03;  // Assumed where there are too few calls to measure it.
 constexpr uint64_t kQuantiles = 40;
 
 enum class Match : uint8_t { kExact, kSpelling, kLoose };
@@ -64,6 +63,8 @@ std::vector<RowPair> pair_rows(const std::vector<ProfileRow>& a, const std::vect
     RowPair pair{from_b.empty() ? from_a.front() : from_b.front()};
     for (const ProfileRow* row : from_a) pair.a.merge(row->totals, row->histogram);
     for (const ProfileRow* row : from_b) pair.b.merge(row->totals, row->histogram);
+    for (const ProfileRow* row : from_a) pair.gpu_a_ns += row->gpu_ns;
+    for (const ProfileRow* row : from_b) pair.gpu_b_ns += row->gpu_ns;
     if (pair.a.totals.calls + pair.b.totals.calls != 0) pairs.push_back(std::move(pair));
   };
   // nvprof can give two kernels one spelling, so an exact match with it proves nothing.

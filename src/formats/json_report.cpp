@@ -338,6 +338,7 @@ std::string json_diff(const Diff& diff, const std::optional<Gate>& gate) {
   }
   json["gpu"] = changes_json(diff.gpu);
   json["ranges"] = changes_json(diff.ranges);
+  json["range_gpu"] = changes_json(diff.range_gpu);
   json["api"] = changes_json(diff.api);
   json["warnings"] = diff.warnings;
   if (gate) {

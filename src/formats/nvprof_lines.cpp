@@ -56,11 +56,18 @@ std::vector<std::string> words(std::string_view line, size_t count) {
   return found;
 }
 
-std::vector<std::string> cells_of(std::string_view line, char separator, size_t count) {
-  if (separator == ' ') return words(line, count);
-  std::vector<std::string> cells = csv_cells(line, separator);
-  std::erase(cells, "");
-  return cells;
+// In the order of NvprofLayout::columns, whatever a spreadsheet has moved or added.
+std::vector<std::string> in_order(const std::vector<std::string>& cells,
+                                  const NvprofLayout& layout) {
+  std::vector<std::string> ordered;
+  for (const size_t column : layout.columns)
+    ordered.push_back(column < cells.size() ? cells[column] : "");
+  // A name that lost its quotes has been split at its commas.
+  for (size_t i = layout.width; i < cells.size() && layout.columns.back() + 1 == layout.width;
+       ++i) {
+    if (!cells[i].empty()) ordered.back().append({layout.separator, ' '}).append(cells[i]);
+  }
+  return ordered;
 }
 
 double unit_ns_of(std::string_view unit) {
@@ -127,29 +134,40 @@ std::string tidy_line(std::string_view line) {
   for (size_t i = 0; i < line.size(); ++i) {
     if (line.substr(i).starts_with("\x1b[")) {
       i = std::min(line.find_first_not_of("0123456789;", i + 2), line.size());
-    } else {
+    } else if (line[i] != '\0') {
       plain += line[i];
     }
   }
-  return std::string(trimmed(
-      std::string_view(plain).substr(std::min(plain.find_first_not_of("> \t"), plain.size()))));
+  // A row of tab-separated cells may begin with an empty one.
+  plain.erase(plain.find_last_not_of(kSpaces) + 1);
+  return plain.erase(0, plain.find_first_not_of("> "));
 }
 
 std::optional<NvprofLayout> NvprofLayout::from_header(std::string_view line) {
-  if (line.size() > 256 || line.find("(%)") == kNone) return std::nullopt;
-  for (const char separator : {',', ';', '\t', '|', ' '}) {
-    std::vector<std::string> cells = cells_of(lower(line), separator, 9);
-    if (!cells.empty() && cells[0] == "type") cells.erase(cells.begin());
-    if (cells ==
-        std::vector<std::string>{"time(%)", "time", "calls", "avg", "min", "max", "name"}) {
-      return NvprofLayout{separator, separator != ','};
-    }
+  if (line.size() > 1024 || line.find("(%)") == kNone) return std::nullopt;
+  static constexpr std::array<std::string_view, 7> kHeadings = {"time(%)", "time", "calls", "avg",
+                                                                "min",     "max",  "name"};
+  for (const char separator : {',', ';', '\t', '|'}) {
+    const std::vector<std::string> cells = csv_cells(lower(line), separator);
+    const auto place = [&](std::string_view heading) {
+      return static_cast<size_t>(std::find(cells.begin(), cells.end(), heading) - cells.begin());
+    };
+    NvprofLayout layout{
+        .separator = separator, .decimal_comma = separator != ',', .width = cells.size()};
+    std::ranges::transform(kHeadings, layout.columns.begin(), place);
+    if (place("type") != cells.size()) layout.type_column = place("type");
+    if (std::ranges::max(layout.columns) < cells.size()) return layout;
   }
+  std::vector<std::string> cells = words(lower(line), 9);
+  if (!cells.empty() && cells[0] == "type") cells.erase(cells.begin());
+  if (std::ranges::equal(cells, kHeadings)) return NvprofLayout{.decimal_comma = true};
   return std::nullopt;
 }
 
 bool NvprofLayout::take_units(std::string_view line) {
-  const std::vector<std::string> cells = cells_of(line, separator, 6);
+  std::vector<std::string> cells =
+      separator == ' ' ? words(line, 6) : in_order(csv_cells(line, separator), *this);
+  if (separator != ' ') cells = {cells[0], cells[1], cells[3], cells[4], cells[5]};
   if (cells.size() != 5 || cells[0] != "%") return false;
   for (size_t i = 0; i < unit_ns.size(); ++i) unit_ns[i] = unit_ns_of(cells[i + 1]);
   return true;
@@ -163,9 +181,10 @@ std::optional<NvprofRow> parse_nvprof_row(std::string_view line, const NvprofLay
     if (colon != kNone) row.type = type_of(line);
     cells = words(row.type == NvprofRow::Type::kAsAbove ? line : line.substr(colon + 1), 7);
   } else {
-    cells = cells_of(line, layout.separator, 0);
-    if (!cells.empty()) row.type = type_of(cells[0]);
-    if (row.type != NvprofRow::Type::kAsAbove) cells.erase(cells.begin());
+    cells = csv_cells(line, layout.separator);
+    if (layout.type_column.value_or(cells.size()) < cells.size())
+      row.type = type_of(cells[*layout.type_column]);
+    cells = in_order(cells, layout);
   }
   // A program's own output may stand between the rows.
   const bool typed = row.type != NvprofRow::Type::kAsAbove && !cells.empty();
@@ -173,7 +192,7 @@ std::optional<NvprofRow> parse_nvprof_row(std::string_view line, const NvprofLay
       cells.size() >= 2 && starts_with_digit(cells[0]) && starts_with_digit(cells[1]) &&
       (cells[0].ends_with('%') || layout.unit_ns[0] != 0 || layout.separator != ' ');
   if (!typed && !shaped) return std::nullopt;
-  if (cells.size() < 7) throw Error("the row has fewer than its seven columns");
+  if (cells.size() < 7 || cells[6].empty()) throw Error("the row has fewer than its seven columns");
 
   std::string share = cells[0];
   const std::optional<double> percent = take_number(share, layout.decimal_comma);
@@ -197,9 +216,7 @@ std::optional<NvprofRow> parse_nvprof_row(std::string_view line, const NvprofLay
     throw Error(fmt::format("the average '{}' does not fit the row's other figures",
                             printable(cells[3].substr(0, 40))));
   }
-  // A name that lost its quotes has been split at its commas.
-  row.name = fmt::format(
-      "{}", fmt::join(cells.begin() + 6, cells.end(), std::string{layout.separator, ' '}));
+  row.name = cells[6];
   if (row.name.starts_with('\'') && row.name.find_first_of("=+-@") == 1) row.name.erase(0, 1);
   return row;
 }

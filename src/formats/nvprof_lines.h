@@ -13,7 +13,7 @@
 
 namespace jetprof {
 
-// Without the spaces at its ends, colour codes, or the ">" of a quotation.
+// Without the spaces at its ends, colour codes, NULs, or the ">" of a quotation.
 std::string tidy_line(std::string_view line);
 
 // How a table's rows are laid out, from its header.
@@ -21,6 +21,11 @@ struct NvprofLayout {
   char separator = ' ';             // ' ' for text; else that of CSV.
   bool decimal_comma = false;       // Allowed where commas separate nothing.
   std::array<double, 4> unit_ns{};  // Of Time, Avg, Min and Max; 0 if each cell has its own.
+
+  // For CSV: where Time(%), Time, Calls, Avg, Min, Max and Name stand, and Type if it is there.
+  std::array<size_t, 7> columns{};
+  std::optional<size_t> type_column;
+  size_t width = 0;
 
   // Nothing if this is no header of a summary.
   static std::optional<NvprofLayout> from_header(std::string_view line);

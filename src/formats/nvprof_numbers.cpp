@@ -57,8 +57,10 @@ std::string nvprof_with_suffix(double value, NvprofUnit unit) {
 std::string nvprof_in_column(double value, NvprofUnit unit) {
   if (is_small_and_whole(value, unit)) return fmt::format("{:.0f}", value);
   const double scaled = value * unit.factor;
-  if (scaled >= 1000 || (scaled < 0.01 && scaled != 0)) return fmt::format("{:.2e}", scaled);
-  return fixed(scaled, 8);
+  // The nudge sends a tie upward.
+  if (scaled >= 1000 || (scaled < 0.01 && scaled != 0))
+    return fmt::format("{:.2e}", scaled * (1 + 1e-14));
+  return unit.suffix.ends_with("/s") ? fmt::format("{:.6f}", scaled) : fixed(scaled, 8);
 }
 
 std::string nvprof_in_csv(double value, NvprofUnit unit) {

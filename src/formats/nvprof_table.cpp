@@ -36,11 +36,11 @@ void for_each_line(std::string_view text, Take take) {
 
 // What follows "==1234== " or "======== ", also in a cell of a spreadsheet.
 std::optional<std::string> message_of(std::string_view line, uint32_t& pid) {
-  line.remove_prefix(std::min(line.find_first_not_of("\"'"), line.size()));
+  line.remove_prefix(std::min(line.find_first_not_of("\"'\t"), line.size()));
   const size_t end = line.find_first_not_of("=0123456789");
   if (!line.starts_with("==") || end == kNone || line[end - 1] != '=') return std::nullopt;
   std::from_chars(line.data() + 2, line.data() + end, pid);
-  std::string message = tidy_line(line.substr(end));
+  std::string message(line.substr(std::min(line.find_first_not_of(" \t", end), line.size())));
   message.erase(message.find_last_not_of(",;\t") + 1);
   return message;
 }
@@ -49,6 +49,11 @@ std::string between_quotes(std::string_view text) {
   const size_t first = text.find_first_not_of('"', text.find('"'));
   const size_t last = text.find_last_not_of('"');
   return first == kNone ? "" : std::string(text.substr(first, last + 1 - first));
+}
+
+bool starts_gpu_rows(std::string_view line) {
+  return line.substr(std::min(line.find_first_not_of(" \t"), line.size()))
+      .starts_with("GPU activities:");
 }
 
 NameKind gpu_kind_of(std::string_view name) {
@@ -168,7 +173,7 @@ class TableReader {
 
   void take_row(const std::string& line) {
     // Rows are sometimes pasted without their header.
-    if (!layout_ && line.starts_with("GPU activities:")) layout_.emplace();
+    if (!layout_ && starts_gpu_rows(line)) layout_.emplace();
     if (!layout_) return;
     try {
       if (const std::optional<NvprofRow> row = parse_nvprof_row(line, *layout_)) add(*row);
@@ -234,7 +239,7 @@ bool is_nvprof_table(std::string_view head) {
     uint32_t pid = 0;
     const std::string message = message_of(line, pid).value_or("");
     found = found || message.starts_with("Profiling result") ||
-            message.starts_with("NVPROF is profiling") || line.starts_with("GPU activities:") ||
+            message.starts_with("NVPROF is profiling") || starts_gpu_rows(line) ||
             NvprofLayout::from_header(line);
   });
   return found;

@@ -22,7 +22,7 @@ namespace fs = std::filesystem;
 constexpr size_t kHeadBytes = 65536;
 constexpr int64_t kMinuteNs = 60 * kSecondNs;
 // Less than this is read second by second in well under a second.
-constexpr uint64_t kRollUpFromBytes = 32'000'000;
+constexpr uint64_t kRollUpFromBytes = 20'000'000;
 constexpr int64_t kFineOpeningNs = 30 * kMinuteNs;
 constexpr int64_t kLongestFineSpanNs = 120 * kMinuteNs;
 // A board without a battery boots in 1970 or 2000, until NTP arrives.

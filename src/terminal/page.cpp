@@ -15,7 +15,7 @@ constexpr std::string_view kDim = "\x1b[2m";
 constexpr std::string_view kYellow = "\x1b[1;33m";
 constexpr std::string_view kIndent = "  ";
 constexpr size_t kFactLabelColumns = 12;
-constexpr size_t kLeastNameColumns = 12;
+constexpr size_t kLeastNameColumns = 8;
 
 }  // namespace
 

@@ -6,7 +6,6 @@
 #include <cctype>
 #include <utility>
 
-#include "analysis/findings.h"
 #include "analysis/frames.h"
 #include "analysis/history.h"
 #include "analysis/names.h"
@@ -178,13 +177,13 @@ void add_runs(Page& page, const Profile& profile, const TextOptions& options) {
   }
 }
 
-void add_findings(Page& page, const Profile& profile) {
-  if (profile.span.duration_ns() == 0) return;
-  const Findings findings = find_findings(profile);
+void add_findings(Page& page, const Findings& findings) {
   const size_t checked = kFindingKinds - findings.not_checked.size();
-  page.heading("Findings", !findings.found.empty() ? ""
-                           : checked == 0          ? "nothing could be checked"
-                                                   : "none in " + plural(checked, "check"));
+  if (checked == 0) return;
+  page.heading("Findings",
+               findings.found.empty()
+                   ? fmt::format("none; {} of {} causes could be checked", checked, kFindingKinds)
+                   : "");
   for (size_t i = 0; i < findings.found.size(); ++i) {
     const Finding& finding = findings.found[i];
     page.warning(fmt::format("{}, {} ({})", title_of(finding.kind), format_span(finding.span),
@@ -193,6 +192,9 @@ void add_findings(Page& page, const Profile& profile) {
     const auto first = std::ranges::find(findings.found, finding.kind, &Finding::kind);
     if (&*first == &finding) page.paragraph(advice_for(finding.kind), "  Try: ");
   }
+}
+
+void add_not_checked(Page& page, const Findings& findings) {
   std::vector<std::string> skipped;
   for (const NotChecked& each : findings.not_checked) {
     skipped.push_back(fmt::format("{} ({})", to_string(each.kind), each.reason));

@@ -4,6 +4,7 @@
 
 #include <string>
 
+#include "analysis/findings.h"
 #include "analysis/profile.h"
 #include "terminal/page.h"
 #include "terminal/text_report.h"
@@ -14,7 +15,8 @@ namespace jetprof {
 std::string device_line(const DeviceInfo& device);
 
 void add_runs(Page& page, const Profile& profile, const TextOptions& options);
-void add_findings(Page& page, const Profile& profile);
+void add_findings(Page& page, const Findings& findings);
+void add_not_checked(Page& page, const Findings& findings);
 void add_frames(Page& page, const Profile& profile);
 void add_warm_up(Page& page, const Profile& profile);
 void add_gpu_use(Page& page, const Profile& profile, const TextOptions& options);

@@ -110,8 +110,8 @@ class RangeTree {
   }
 
   Table table() {
-    add(children_.back(), 0);
-    if (has_gpu_ && profile_.no_range.gpu_calls != 0) add(profile_.no_range, 0);
+    add(children_.back(), 0, {});
+    if (has_gpu_ && profile_.no_range.gpu_calls != 0) add(profile_.no_range, 0, {});
     return std::move(table_);
   }
 
@@ -125,7 +125,7 @@ class RangeTree {
     return queue.size();
   }
 
-  void add(const std::vector<uint32_t>& siblings, size_t depth) {
+  void add(const std::vector<uint32_t>& siblings, size_t depth, std::string_view domain) {
     const bool roomy = depth == 0 || options_.rows > TextOptions().rows;
     const size_t limit = roomy ? options_.rows : std::min(options_.rows, kMaxChildren);
     size_t hidden = 0;
@@ -136,19 +136,24 @@ class RangeTree {
         continue;
       }
       ++shown_;
-      add(profile_.ranges[siblings[i]], depth);
-      add(children_[siblings[i]], depth + 1);
+      const ProfileRow& range = profile_.ranges[siblings[i]];
+      add(range, depth, domain);
+      add(children_[siblings[i]], depth + 1, range.name.domain);
     }
-    if (hidden != 0) table_.row({}, fmt::format("{:{}}… {} more", "", depth * 2, hidden));
+    if (hidden != 0)
+      table_.row({}, fmt::format("{:{}}… {} more", "", depth * 2, format_count(hidden)));
   }
 
-  void add(const ProfileRow& range, size_t depth) {
+  // `domain` is that of the parent, and is not repeated.
+  void add(const ProfileRow& range, size_t depth, std::string_view domain) {
+    Name name = range.name;
+    if (name.domain == domain) name.domain.clear();
     const bool timed = range.totals.calls != 0;
     table_.row({has_gpu_ ? format_duration(range.gpu_ns) : "",
                 timed ? format_duration(range.totals.total_ns) : "",
                 timed ? format_count(range.totals.calls) : "", percentile(range, 0.5),
                 percentile(range, 0.99), longest(range.totals)},
-               range.name, std::string(depth * 2, ' '));
+               name, std::string(depth * 2, ' '));
     if (!options_.by_range) return;
     size_t listed = 0;
     for (const InsideShare& share : range.inside) {

@@ -117,6 +117,7 @@ std::string text_diff(const Diff& diff, const std::optional<Gate>& gate,
   add_measures(page, diff);
   const size_t fewer = options.rows == TextOptions().rows ? options.rows / 2 : options.rows;
   add_changes(page, "GPU", diff.gpu, diff.basis, options.rows);
+  add_changes(page, "GPU time by range", diff.range_gpu, diff.basis, fewer);
   add_changes(page, "NVTX ranges", diff.ranges, diff.basis, fewer);
   add_changes(page, "CUDA API", diff.api, diff.basis, fewer);
   if (gate) page.heading(fmt::format("Gate {}", to_string(gate->result)), gate->explanation);

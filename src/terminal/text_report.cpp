@@ -131,7 +131,8 @@ std::string text_report(const Profile& profile, const TextOptions& options) {
   Page page(options.columns, options.color);
   add_header(page, profile);
   add_runs(page, profile, options);
-  add_findings(page, profile);
+  const Findings findings = find_findings(profile);
+  add_findings(page, findings);
   add_frames(page, profile);
   add_warm_up(page, profile);
   add_gpu_table(page, profile, options);
@@ -141,9 +142,10 @@ std::string text_report(const Profile& profile, const TextOptions& options) {
   add_api_table(page, profile, options);
   add_process_tables(page, profile, options);
   add_sensors(page, profile);
-  page.heading("Profiling cost");
+  page.heading("Limits of this profile");
   page.fact("Overhead", cost_line(profile));
   page.fact("Loss", loss_line(profile));
+  add_not_checked(page, findings);
   return page.take();
 }
 
