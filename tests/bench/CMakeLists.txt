@@ -28,3 +28,6 @@ set_target_properties(floor_hook PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_B
 get_directory_property(targets BUILDSYSTEM_TARGETS)
 add_custom_target(benchmarks)
 add_dependencies(benchmarks ${targets})
+add_executable(report_bench report_bench.cpp)
+target_link_libraries(report_bench PRIVATE jetprof_formats test_support dep::fmt dep::json)
+add_dependencies(report_bench jetprof)

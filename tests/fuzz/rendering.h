@@ -1,0 +1,24 @@
+#pragma once
+
+#include "formats/json_report.h"
+#include "formats/nvprof_report.h"
+#include "model/text.h"
+#include "terminal/text_diff.h"
+#include "tests/fuzz/fuzz.h"
+
+namespace jetprof::fuzz {
+
+// Every report on any profile comes out, and is plain text.
+inline void render_all(const Profile& profile) {
+  const Diff diff = diff_profiles(profile, profile);
+  const Gate gate = check_gate(diff, 5);
+  require(gate.result != Gate::Result::kFailed, "a run is no slower than itself");
+  std::string text =
+      text_report(profile, {.by_process = true, .by_stream = true, .by_range = true}) +
+      json_report(profile, {true, true, true}) + nvprof_summary(profile) +
+      nvprof_summary(profile, {.csv = true}) + text_diff(diff, gate) + json_diff(diff, gate);
+  std::erase(text, '\n');
+  require(printable(text) == text, "reports hold no control character");
+}
+
+}  // namespace jetprof::fuzz
