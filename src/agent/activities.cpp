@@ -103,7 +103,7 @@ ring::NameRef Activities::name_of(const cupti::Operation& operation) {
   if (operation.kind == NameKind::kMemcpy) {
     return copy_names_[operation.copy_kind < copy_names_.size() ? operation.copy_kind : 0];
   }
-  const char* text = operation.kernel_name != nullptr ? operation.kernel_name : "[unnamed]";
+  const char* text = operation.kernel->name != nullptr ? operation.kernel->name : "[unnamed]";
   CachedName& cached =
       kernel_names_[(reinterpret_cast<uintptr_t>(text) * 0x9E3779B97F4A7C15U) >> 55];
   if (cached.address != text || cached.buffer_number != buffer_number_) {
@@ -133,19 +133,21 @@ void Activities::take_operation(const cupti::Operation& operation, Loan loan) {
     session_->count_dropped(1);
     return;
   }
-  const ring::GpuRecord record{*start_ns,
-                               duration_ns,
-                               operation.bytes,
-                               operation.correlation,
-                               operation.stream,
-                               operation.context,
-                               static_cast<uint8_t>(operation.device),
-                               operation.source,
-                               operation.destination,
-                               0,
-                               operation.shape};
-  session_->writers[ring::kGpuRing].write_gpu(name_of(operation), record, ranges.list(),
-                                              found == Found::kWithRanges);
+  const auto make = [&]() -> ring::GpuRecord {
+    return {*start_ns,
+            duration_ns,
+            operation.bytes,
+            operation.correlation,
+            operation.stream,
+            operation.context,
+            static_cast<uint8_t>(operation.device),
+            operation.source,
+            operation.destination,
+            0,
+            cupti::shape_of(operation.kernel)};
+  };
+  session_->writers[ring::kGpuRing].write_gpu(name_of(operation), ranges.list(),
+                                              found == Found::kWithRanges, make);
 }
 
 void Activities::take_device(const cupti::DeviceRecord& record) {

@@ -24,14 +24,26 @@ static_assert(offsetof(CUpti_ActivityOverhead, start) == 24 && offsetof(DeviceRe
 
 struct Operation {
   NameKind kind = NameKind::kKernel;
-  const char* kernel_name = nullptr;  // CUPTI's own; valid until the buffer is given back.
+  const KernelRecord* kernel = nullptr;  // With its name, valid until the buffer is given back.
   uint32_t copy_kind = 0;
   uint64_t start_ns = 0, end_ns = 0;  // CUPTI's clock. 0 if it was not collected.
   uint64_t bytes = 0;
   uint32_t correlation = 0, stream = 0, context = 0, device = 0;
   MemoryKind source = MemoryKind::kUnknown, destination = MemoryKind::kUnknown;
-  LaunchShape shape;
 };
+
+inline LaunchShape shape_of(const KernelRecord* kernel) {
+  if (kernel == nullptr) return {};
+  return {static_cast<uint32_t>(kernel->gridX),
+          static_cast<uint32_t>(kernel->gridY),
+          static_cast<uint32_t>(kernel->gridZ),
+          static_cast<uint16_t>(kernel->blockX),
+          static_cast<uint16_t>(kernel->blockY),
+          static_cast<uint16_t>(kernel->blockZ),
+          kernel->registersPerThread,
+          static_cast<uint32_t>(kernel->staticSharedMemory),
+          static_cast<uint32_t>(kernel->dynamicSharedMemory)};
+}
 
 namespace detail {
 
@@ -63,20 +75,9 @@ void read_copy(const CUpti_Activity& activity, Operation& out) {
 inline bool decode_operation(const CUpti_Activity& activity, Operation& out) {
   switch (activity.kind) {
     case CUPTI_ACTIVITY_KIND_KERNEL:
-    case CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL: {
-      const auto& kernel = detail::read_common<KernelRecord>(activity, NameKind::kKernel, out);
-      out.kernel_name = kernel.name;
-      out.shape = {static_cast<uint32_t>(kernel.gridX),
-                   static_cast<uint32_t>(kernel.gridY),
-                   static_cast<uint32_t>(kernel.gridZ),
-                   static_cast<uint16_t>(kernel.blockX),
-                   static_cast<uint16_t>(kernel.blockY),
-                   static_cast<uint16_t>(kernel.blockZ),
-                   kernel.registersPerThread,
-                   static_cast<uint32_t>(kernel.staticSharedMemory),
-                   static_cast<uint32_t>(kernel.dynamicSharedMemory)};
+    case CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL:
+      out.kernel = &detail::read_common<KernelRecord>(activity, NameKind::kKernel, out);
       return true;
-    }
     case CUPTI_ACTIVITY_KIND_MEMCPY:
       detail::read_copy<CUpti_ActivityMemcpy>(activity, out);
       return true;

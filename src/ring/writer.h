@@ -38,14 +38,16 @@ class alignas(kLineBytes) RingWriter {
   void write_api(NameRef name, uint32_t thread, const ApiRecord& body,
                  std::span<const NameRef> ranges) {
     const Head head(kApiRecord, name, static_cast<uint32_t>(ranges.size()), thread);
-    if (!write(head, body, ranges)) shed(name, body.duration_ticks);
+    if (!write(head, ranges, [&] { return body; })) shed(name, body.duration_ticks);
   }
 
-  void write_gpu(NameRef name, const GpuRecord& body, std::span<const NameRef> ranges,
-                 bool launch_known) {
+  // `make` returns the GpuRecord, which is so built in the ring itself. Copying one from the stack
+  // stalls on its narrow fields, and doubles the cost.
+  template <typename Make>
+  void write_gpu(NameRef name, std::span<const NameRef> ranges, bool launch_known, Make make) {
     const uint32_t detail = launch_known ? static_cast<uint32_t>(ranges.size()) : kLaunchUnknown;
-    if (!write({kGpuRecord, name, detail, 0}, body, ranges)) {
-      shed(name, static_cast<uint64_t>(body.duration_ns));
+    if (!write({kGpuRecord, name, detail, 0}, ranges, make)) {
+      shed(name, static_cast<uint64_t>(make().duration_ns));
     }
   }
 
@@ -56,15 +58,15 @@ class alignas(kLineBytes) RingWriter {
   void shed(NameRef name, uint64_t duration) const;
 
  private:
-  template <typename Body>
-  bool write(Head head, const Body& body, std::span<const NameRef> ranges) {
+  template <typename Make>
+  bool write(Head head, std::span<const NameRef> ranges, Make make) {
+    using Body = decltype(make());
     const uint64_t count = words_with<Body>(static_cast<uint32_t>(ranges.size()));
     uint64_t* words = reserve(count);
     if (words == nullptr) return false;
-    // Not memcpy, which would first gather the fields on the stack and then stall reading them.
     new (words) Head(head);
-    new (words + 1) Body(body);
-    char* next = reinterpret_cast<char*>(words + 1) + sizeof(body);
+    new (words + 1) Body(make());
+    char* next = reinterpret_cast<char*>(words + 1) + sizeof(Body);
     for (const NameRef range : ranges) {
       std::memcpy(next, &range, sizeof(range));
       next += sizeof(range);

@@ -81,19 +81,10 @@ class PlayedProcess {
     if (drawn.kind == NameKind::kApi)
       return thread_.write_api(drawn.name, 1, {start, duration, 0}, open);
     // On the GPU it is the starts that come in order.
-    gpu_.write_gpu(drawn.name,
-                   {end_ns - kSecondNs / 2,
-                    drawn.duration_ns,
-                    0,
-                    0,
-                    7,
-                    1,
-                    0,
-                    {},
-                    {},
-                    0,
-                    {64, 1, 1, 256, 1, 1, 40}},
-                   open, true);
+    gpu_.write_gpu(drawn.name, open, true, [&] {
+      return ring::GpuRecord{end_ns - kSecondNs / 2,   drawn.duration_ns, 0, 0, 7, 1, 0, {}, {}, 0,
+                             {64, 1, 1, 256, 1, 1, 40}};
+    });
     if (drawn.layer == 0) return;
     thread_.write_api(launch_, 1, {start, duration / 4, 0}, open);
     thread_.write_range(drawn.layer, frame_, 1, start, duration / 3);

@@ -109,7 +109,7 @@ TEST_F(RingTest, RecordsOfEveryLengthCrossTheEndWhole) {
   std::vector<NameRef> refs;
   for (uint32_t i = 0; i < 2000; ++i) {
     refs.assign(i % (kMaxOpenRanges + 1), i);
-    writer.write_gpu(1, {.correlation = i}, refs, true);
+    writer.write_gpu(1, refs, true, [&] { return ring::GpuRecord{.correlation = i}; });
     writer.write_api(1, 0, {.correlation = i + 1}, refs);
     Seen seen;
     ASSERT_EQ(reader.drain(kGpuRing, seen), 0U);
