@@ -17,15 +17,27 @@ constexpr std::string_view kDataMark = "{{data}}";
 // Together these keep a saved page to a few megabytes.
 constexpr size_t kMostSlices = 120;
 constexpr size_t kFewestSlices = 12;
-constexpr size_t kSliceRows = 20000;
+constexpr size_t kAllSlicesBytes = 6'000'000;
+
+// At most, as JSON.
+size_t slice_bytes(const Profile& whole) {
+  size_t bytes = 100 * (1 + whole.sensors.size());
+  for (const auto* rows : {&whole.gpu, &whole.api, &whole.ranges}) {
+    for (const ProfileRow& row : *rows) {
+      const auto counts = row.histogram.counts();
+      bytes += 130 + 12 * (counts.size() - static_cast<size_t>(std::ranges::count(counts, 0U)));
+    }
+  }
+  return bytes;
+}
 
 // A profile for each stretch of whole slots.
 class Slicer : public RecordSink {
  public:
   explicit Slicer(const Profile& whole) {
     const std::vector<Slot>& slots = whole.timeline.slots;
-    const size_t rows = 1 + whole.gpu.size() + whole.api.size() + whole.ranges.size();
-    const size_t count = std::clamp(kSliceRows / rows, kFewestSlices, kMostSlices);
+    const size_t count =
+        std::clamp(kAllSlicesBytes / slice_bytes(whole), kFewestSlices, kMostSlices);
     const size_t stride = (slots.size() + count - 1) / count;
     const bool to_the_end = whole.span.to_ns == whole.runs.back().span.to_ns;
     const TimeSpan asked{whole.span.from_ns, to_the_end ? kForeverNs : whole.span.to_ns};

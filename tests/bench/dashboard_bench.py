@@ -73,12 +73,12 @@ class Bench(WebCase):
         (self.folder / "captures/day").mkdir(parents=True)
         (self.folder / "captures/day/run.jprof").symlink_to(self.capture)
         browser = self.browser()
+        span = f"&from={12 * HOUR_NS}&to={12 * HOUR_NS + HOUR_NS // 6}"
         for _ in range(ROUNDS):
             self.note("jetprof report, for comparison", lambda: self.report(self.capture))
             self.receiver()  # A new one, which has read nothing.
             self.note("the page, first visit", lambda: self.open_page(browser))
             self.note("the page, again", lambda: self.open_page(browser))
-            span = f"&from={12 * HOUR_NS}&to={12 * HOUR_NS + HOUR_NS // 6}"
             self.note("a span of ten minutes", lambda: self.open_page(browser, span))
             browser.call("Page.navigate", url="about:blank")
             self.send("sending a minute, nobody reading")

@@ -65,7 +65,7 @@ class Chart {
         x: { drawAxis: false, ticker: () => scene.ticks.map((v) => ({ v, label: "" })) },
         y: { valueRange: [low, high], ticker: () => ticks, axisLabelWidth: PLOT_LEFT - 6 },
       },
-      underlayCallback: (context, area, graph) => this.underlay(context, area, graph, scene),
+      underlayCallback: (context, area, own) => this.underlay(context, area, own, slots, scene),
     };
     // dygraphs reads the size once, and listens to the window until it is destroyed.
     this.destroy();
@@ -93,15 +93,20 @@ class Chart {
     return { low, high, step: roundStep((high - low) / 4) };
   }
 
-  underlay(context, area, graph, scene) {
+  underlay(context, area, graph, slots, scene) {
     context.save();
     context.beginPath();
     context.rect(area.x, area.y, area.w, area.h);
     context.clip();
-    context.fillStyle = themeColor("finding-shade");
-    for (const finding of scene.findings) {
-      const [left, right] = [finding.from_ns, finding.to_ns].map((ns) => graph.toDomXCoord(ns));
+    const shade = (...span) => {
+      const [left, right] = span.map((ns) => graph.toDomXCoord(ns));
       context.fillRect(left, area.y, Math.max(2, right - left), area.h);
+    };
+    context.fillStyle = themeColor("finding-shade");
+    for (const finding of scene.findings) shade(finding.from_ns, finding.to_ns);
+    if (this.spec.stacked) {
+      context.fillStyle = Chart.hatching(context);
+      slots.pending.forEach((pending, i) => pending && shade(slots.from_ns[i], slots.to_ns[i]));
     }
     const { limit } = this.spec;
     if (limit) {
@@ -114,6 +119,17 @@ class Chart {
       context.stroke();
     }
     context.restore();
+  }
+
+  // For time whose GPU work is pending or missing, which must not look idle.
+  static hatching(context) {
+    const tile = el("canvas", { width: 6, height: 6 });
+    const pen = tile.getContext("2d");
+    pen.strokeStyle = themeColor("rest");
+    pen.moveTo(0, 6);
+    pen.lineTo(6, 0);
+    pen.stroke();
+    return context.createPattern(tile, "repeat");
   }
 
   // The legend shows that slot, or the whole span for null.
