@@ -139,7 +139,8 @@ void receiver() {
   const test::Child host({"taskset", "-c", std::to_string(sched_getcpu()),
                           test::built_path("bin/jetprof-recv"), "--listen", ":0", "--out",
                           dir.path()});
-  require(test::eventually([&] { return host.out().find('\n') != std::string::npos; }), host.err());
+  const bool started = test::eventually([&] { return host.out().find('\n') != std::string::npos; });
+  require(started, host.err());
   std::string address = host.out().substr(0, host.out().find('\n'));
   address.erase(0, address.rfind(' ') + 1);
 

@@ -8,3 +8,4 @@ add_dependencies(e2e_test jetprof jetprof-recv jetprof-agent rig-board rig-playe
 add_dependencies(e2e_test four-threads nvtx-calls)
 target_link_libraries(e2e_test PRIVATE jetprof_capture)
 add_dependencies(e2e_test rig_crashing rig_cuda rig_cupti)
+target_link_libraries(e2e_test PRIVATE faulty_host)

@@ -139,8 +139,9 @@ void Proxy::work() {
 
 uint16_t port_of(const Child& receiver) {
   std::string line;
-  require(eventually([&] { return (line = receiver.out()).find('\n') != std::string::npos; }),
-          "jetprof-recv did not start: " + receiver.err());
+  const bool started =
+      eventually([&] { return (line = receiver.out()).find('\n') != std::string::npos; });
+  require(started, "jetprof-recv did not start: " + receiver.err());
   line.resize(line.find('\n'));
   return static_cast<uint16_t>(std::stoi(line.substr(line.rfind(':') + 1)));
 }
