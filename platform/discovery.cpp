@@ -12,7 +12,7 @@ void find_user_sensors(Discovery& found) {
     const File file = found.open(profile.name, {profile.path});
     if (!file || !found.is_free(profile.name)) continue;
     const uint32_t sensor = found.sensor(profile.name, profile.unit);
-    found.add(profile.name, [=, scale = profile.scale](Output& out) {
+    found.add(profile.name, [=, scale = profile.scale](SensorOutput& out) {
       if (const auto value = file->number()) out.add(sensor, *value * scale);
     });
   }
@@ -38,7 +38,7 @@ void SensorTable::update(std::vector<SensorInfo>& copy) const {
   while (copy.size() < sensors_.size()) copy.push_back(sensors_[copy.size()]);
 }
 
-void Output::add(uint32_t sensor, std::optional<double> value, double divisor) {
+void SensorOutput::add(uint32_t sensor, std::optional<double> value, double divisor) {
   if (value && sensor < kMaxSensors) readings.push_back({sensor, *value / divisor});
 }
 
@@ -101,7 +101,8 @@ uint32_t Discovery::sensor(const std::string& name, const std::string& unit) {
   return board.sensors.index(name, unit);
 }
 
-void Discovery::add(std::string name, std::function<void(Output&)> read, int64_t min_period_ns) {
+void Discovery::add(std::string name, std::function<void(SensorOutput&)> read,
+                    int64_t min_period_ns) {
   sources.push_back(
       {std::move(name), std::move(read), std::exchange(unclaimed_, 0), min_period_ns});
 }
@@ -111,7 +112,7 @@ void Discovery::add_number(const std::string& name, const std::string& unit, con
   if (!file || !is_free(name)) return;
   const uint32_t index = sensor(name, unit);
   add(
-      name, [=](Output& out) { out.add(index, file->number(), divisor); }, min_period_ns);
+      name, [=](SensorOutput& out) { out.add(index, file->number(), divisor); }, min_period_ns);
 }
 
 }  // namespace jetprof

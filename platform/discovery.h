@@ -44,7 +44,7 @@ class SensorTable {
 };
 
 // What one call of a Source found.
-struct Output {
+struct SensorOutput {
   void add(uint32_t sensor, std::optional<double> value, double divisor = 1);
 
   std::vector<Reading> readings;
@@ -55,7 +55,7 @@ struct Output {
 // allocate in the usual case, and is never called by two threads at once.
 struct Source {
   std::string name;  // Unique, and the same in the next search.
-  std::function<void(Output&)> read;
+  std::function<void(SensorOutput&)> read;
   size_t max_readings = 0;
   int64_t min_period_ns = 0;  // Samples in between repeat its last readings.
 };
@@ -112,7 +112,7 @@ class Discovery {
   bool is_free(const std::string& name) const { return !named_.contains(name); }
   uint32_t sensor(const std::string& name, const std::string& unit);
   // The Source of the sensors named since the last call.
-  void add(std::string name, std::function<void(Output&)> read, int64_t min_period_ns = 0);
+  void add(std::string name, std::function<void(SensorOutput&)> read, int64_t min_period_ns = 0);
   // A sensor that is the file's number over `divisor`. Does nothing without a file.
   void add_number(const std::string& name, const std::string& unit, const File& file,
                   double divisor, int64_t min_period_ns = 0);

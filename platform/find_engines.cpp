@@ -22,7 +22,7 @@ void find_emc(Discovery& found) {
   if (!rate) return;
   const uint32_t clock = found.sensor("emc.clock", "MHz");
   const uint32_t load = activity ? found.sensor("emc.load", "%") : 0;
-  found.add("emc.clock", [=](Output& out) {
+  found.add("emc.clock", [=](SensorOutput& out) {
     const auto hz = rate->number();
     out.add(clock, hz, 1e6);
     if (hz.value_or(0) <= 0) return;
@@ -41,7 +41,7 @@ void find_emc_cap(Discovery& found) {
       name, {"/sys/kernel/nvpmodel_clk_cap/emc", "/sys/kernel/nvpmodel_emc_cap/emc_iso_cap"});
   if (!ceiling && !mode_cap) return;
   const uint32_t sensor = found.sensor(name, "MHz");
-  const auto read = [=](Output& out) {
+  const auto read = [=](SensorOutput& out) {
     constexpr double kNoCapHz = 1e11;  // No cap is written as 0, or as the largest number.
     double hz = kNoCapHz;
     for (SensorFile* file : {ceiling.get(), mode_cap.get()}) {
@@ -108,7 +108,7 @@ void find_engine(Discovery& found, const EngineProfile& engine) {
   const uint32_t clock = found.sensor(name, "MHz");
   const uint32_t load = usage ? found.sensor(engine.name + ".load", "%") : 0;
   found.labels[name] = engine.label;
-  found.add(name, [=](Output& out) {
+  found.add(name, [=](SensorOutput& out) {
     const auto running = is_running(files);
     if (!running) return;
     // Reading the activity monitor of an engine that is off could wake it.

@@ -35,7 +35,7 @@ void find_ram(Discovery& found) {
   const uint32_t swap_used = found.sensor("swap.used", "MB");
   const uint32_t swap_total = found.sensor("swap.total", "MB");
   const uint32_t swap_cached = found.sensor("swap.cached", "MB");
-  found.add("ram.used", [=](Output& out) {
+  found.add("ram.used", [=](SensorOutput& out) {
     std::array<char, 4096> buffer;
     const std::string_view text = file->text(buffer).value_or("");
     const auto kb = [&](std::string_view key) { return meminfo_kb(text, key); };
@@ -61,7 +61,7 @@ void find_free_blocks(Discovery& found) {
   const uint32_t blocks = found.sensor("lfb.blocks", "");
   const uint32_t size = found.sensor("lfb.size", "kB");
   const auto page_kb = static_cast<size_t>(sysconf(_SC_PAGESIZE)) / 1024;
-  const auto read = [=](Output& out) {
+  const auto read = [=](SensorOutput& out) {
     constexpr size_t kLargestKb = 4096;
     std::array<char, 4096> buffer;
     std::array<double, 16> counts{};
@@ -115,7 +115,7 @@ void find_iram(Discovery& found) {
   const uint32_t used = found.sensor("iram.used", "kB");
   const uint32_t total = found.sensor("iram.total", "kB");
   const uint32_t largest_free = found.sensor("iram.lfb", "kB");
-  found.add("iram.used", [=](Output& out) {
+  found.add("iram.used", [=](SensorOutput& out) {
     std::array<char, 4096> buffer;
     const auto bytes = size->number();
     out.add(total, bytes, 1024);
@@ -146,7 +146,7 @@ void find_gpu_memory(Discovery& found) {
   const File file = found.open("gpu.memory", {std::string(kDebugFs) + "/nvmap/iovmm/clients"});
   if (!file) return;
   const uint32_t total = found.sensor("gpu.memory", "MB");
-  const auto read = [=, &board = found.board](Output& out) {
+  const auto read = [=, &board = found.board](SensorOutput& out) {
     std::array<char, 32768> buffer;
     for (std::string_view text = file->table(buffer).value_or(""); !text.empty();) {
       const auto client = parse_client(next_line(text));

@@ -99,7 +99,7 @@ void add_rail(Discovery& found, const std::string& rail, const std::string& fold
   const uint32_t power = found.sensor(name, "mW");
   const uint32_t voltage = found.sensor("voltage." + rail, "mV");
   found.labels[name] = rail;
-  found.add(name, [=, per_mw = channel.power_per_mw](Output& out) {
+  found.add(name, [=, per_mw = channel.power_per_mw](SensorOutput& out) {
     const auto millivolts = number_in(volts);
     const auto value = amount->number();
     if (has_power) {
@@ -127,7 +127,7 @@ void add_sum(Discovery& found, const std::string& name, const std::string& unit,
 void find_power_mode(Discovery& found) {
   const File file = found.open("power mode", {kPowerModeStatus});
   if (!file) return;
-  found.add("power mode", [=, &board = found.board](Output& out) {
+  found.add("power mode", [=, &board = found.board](SensorOutput& out) {
     std::array<char, 64> buffer;
     const auto mode = power_mode_id(file->text(buffer).value_or(""));
     if (!mode || mode == board.memory.power_mode) return;

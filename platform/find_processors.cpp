@@ -80,7 +80,7 @@ void find_cpu_load(Discovery& found, const Cores& present, const File& stat, con
         present[core] ? found.sensor(fmt::format("cpu{}.load", core), "%") : uint32_t{kMaxSensors};
   }
   const uint32_t count = found.sensor("cores.online", "");
-  found.add("cpu.load", [=, &earlier = found.board.memory.core_ticks](Output& out) {
+  found.add("cpu.load", [=, &earlier = found.board.memory.core_ticks](SensorOutput& out) {
     const Cores up = online_cores(online);
     Cores seen;
     for_each_core_line(*stat, [&](size_t core, std::string_view line) {
@@ -125,7 +125,7 @@ void add_cpu_clock(Discovery& found, ClockDomain& policy, const File& online) {
   const File clock = found.open(name, {policy.folder + "/scaling_cur_freq"});
   policy.max = found.open(name + "_max", {policy.folder + "/scaling_max_freq"});
   policy.min = found.open_optional("clocks.pinned", {policy.folder + "/scaling_min_freq"});
-  found.add(name, [=, cores = policy.cores, max = policy.max](Output& out) {
+  found.add(name, [=, cores = policy.cores, max = policy.max](SensorOutput& out) {
     const Cores up = online_cores(online) & cores;
     if (up.none()) return;
     const auto khz = number_in(clock);
@@ -203,7 +203,7 @@ ClockDomain find_gpu(Discovery& found) {
 void add_pinned(Discovery& found, const std::vector<ClockDomain>& domains, const File& online) {
   if (domains.empty()) return;
   const uint32_t sensor = found.sensor("clocks.pinned", "");
-  const auto read = [=](Output& out) {
+  const auto read = [=](SensorOutput& out) {
     const Cores up = online_cores(online);
     bool all_known = true;
     for (const ClockDomain& domain : domains) {

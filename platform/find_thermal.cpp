@@ -64,7 +64,7 @@ void add_zone(Discovery& found, const std::string& zone, const std::string& type
   found.labels[name] = label;
   if (const auto limit = throttle_point_c(found.board, zone)) found.limits[name] = *limit;
   const uint32_t sensor = found.sensor(name, "°C");
-  found.add(name, [=](Output& out) {
+  found.add(name, [=](SensorOutput& out) {
     constexpr double kPoweredOff = -256000;
     if (const auto value = file->number(); value > kPoweredOff) out.add(sensor, value, 1e3);
   });
@@ -114,7 +114,7 @@ void find_fan(Discovery& found) {
   }
   if (const File file = found.open_optional("fan.pwm", pwm)) {
     const uint32_t sensor = found.sensor("fan.pwm", "%");
-    const auto read = [=](Output& out) {
+    const auto read = [=](SensorOutput& out) {
       if (const auto duty = file->number()) out.add(sensor, 100 * *duty, 255);
     };
     found.add("fan.pwm", read, kSlowPeriodNs);

@@ -47,7 +47,7 @@ struct Slot {
   }
 
   Source source;
-  Output output;  // Belongs to whoever is reading.
+  SensorOutput output;  // Belongs to whoever is reading.
   int64_t due_ns = 0;
 
   // While it has a thread of its own.
@@ -310,7 +310,7 @@ class Sampler::State : public std::enable_shared_from_this<State> {
     }
   }
 
-  void take_notes(Output& output) {
+  void take_notes(SensorOutput& output) {
     for (Note& found : output.notes) note(found.kind, std::move(found.text));
     output.notes.clear();
   }

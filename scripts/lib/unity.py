@@ -46,7 +46,8 @@ def groups(sources: list[Path]) -> list[list[Path]]:
     found: list[tuple[list[Path], set[str], set[str]]] = []
     for source in sources:
         declared = set().union(*map(names_in, inputs(source) - {source}))
-        own, seen = names_in(source) - declared, names_in(source) | declared
+        borrowed = set(re.findall(r"^using [\w:]+::(\w+);", source.read_text(), re.MULTILINE))
+        own, seen = names_in(source) - declared | borrowed, names_in(source) | declared
         for members, their_own, they_see in found:
             if len(members) < MAX_FILES and not own & they_see and not seen & their_own:
                 members.append(source)
