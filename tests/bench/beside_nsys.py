@@ -64,7 +64,9 @@ class Bench:
         return self.run([], load)
 
     def floor(self, load: Load) -> Result:
-        return self.run([], load, {"NVTX_INJECTION64_PATH": str(self.build / "rig/libfloor_hook.so")})
+        return self.run(
+            [], load, {"NVTX_INJECTION64_PATH": str(self.build / "rig/libfloor_hook.so")}
+        )
 
     def jetprof(self, load: Load, *flags: str) -> Result:
         program = str(self.build / "bin/jetprof")
@@ -153,11 +155,13 @@ def measure(bench: Bench, rounds: int) -> None:
     )
 
     ten = Load(10 * MILLION)
-    long = alternate(rounds, {"bare": lambda: bench.bare(ten), "jetprof": lambda: bench.jetprof(ten)})
+    long = alternate(
+        rounds, {"bare": lambda: bench.bare(ten), "jetprof": lambda: bench.jetprof(ten)}
+    )
     added = [found["jetprof"].resident_mb - found["bare"].resident_mb for found in (first, long)]
     print(
-        f"Memory added: {added[0]:.1f} MB at 1 million ranges, {added[1]:.1f} MB at 10 million; nsys "
-        f"{first['nsys'].resident_mb - first['bare'].resident_mb:.0f} MB at 1 million "
+        f"Memory added: {added[0]:.1f} MB at 1 million ranges, {added[1]:.1f} MB at 10 million; "
+        f"nsys {first['nsys'].resident_mb - first['bare'].resident_mb:.0f} MB at 1 million "
         f"(8 MB: {verdict(max(added) <= 8)})"
     )
 

@@ -9,8 +9,8 @@ namespace {
 using testing::HasSubstr;
 
 Outcome demo(const TempDir& folder, std::vector<std::string> arguments) {
-  arguments.insert(arguments.begin(),
-                   {source_path("scripts/demo"), "--built", built_path(""), "--out", "my captures"});
+  arguments.insert(arguments.begin(), {source_path("scripts/demo"), "--built", built_path(""),
+                                       "--out", "my captures"});
   return run(arguments, {.directory = folder.path()});
 }
 

@@ -52,7 +52,8 @@ TEST(ImportCommand, ReadsStandardInputAndPipes) {
   REQUIRE_FILE(database);
   const TempDir folder;
   const TempDir scratch;
-  for (const char* line : {R"(cat "$1" | "$0" import - -o out)", R"("$0" import <(cat "$1") -o out)"}) {
+  for (const char* line :
+       {R"(cat "$1" | "$0" import - -o out)", R"("$0" import <(cat "$1") -o out)"}) {
     const Outcome outcome = run({"bash", "-c", line, built_path("bin/jetprof"), database},
                                 {.env = {"TMPDIR=" + scratch.path()}, .directory = folder.path()});
     ASSERT_EQ(outcome.status, 0) << outcome.err;
@@ -97,7 +98,8 @@ TEST(ImportCommand, RefusesACutOffDatabaseInOneSentence) {
   for (const char* name : {"nvprof/nano_yolo.nvvp", "nsys/orin_camera_9s.sqlite"}) {
     REQUIRE_FILE(data_path(name));
     const std::string whole = contents(data_path(name));
-    for (const size_t size : {size_t{9}, size_t{99}, size_t{4096}, whole.size() / 2, whole.size() - 1}) {
+    for (const size_t size :
+         {size_t{9}, size_t{99}, size_t{4096}, whole.size() / 2, whole.size() - 1}) {
       write_file(folder / "cut", whole.substr(0, size));
       expect_refused(folder / "cut", "cut off");
     }

@@ -159,8 +159,8 @@ std::string Answers::beside(const std::string& ending) const {
 }
 
 Answers::Table Answers::query(const std::string& sql) const {
-  const Outcome outcome =
-      run({"sqlite3", "-init", "/dev/null", "-bail", "-readonly", "-ascii", database_, views_ + sql});
+  const Outcome outcome = run(
+      {"sqlite3", "-init", "/dev/null", "-bail", "-readonly", "-ascii", database_, views_ + sql});
   if (outcome.status != 0) throw Error("sqlite3 failed: " + outcome.err);
   Table table;
   for (const std::string& row : split(outcome.out, '\x1e')) table.push_back(split(row, '\x1f'));
@@ -228,7 +228,8 @@ void Answers::expect_gpu_work_in(const Report& report) const {
 void Answers::expect_nvidias_rows_in(const Report& report) const {
   std::vector<Figures> expected;
   if (from_nvprof()) {
-    for (const auto& row : nvprof_rows(beside(".summary.csv"), "GPU")) expected.push_back(row.second);
+    for (const auto& row : nvprof_rows(beside(".summary.csv"), "GPU"))
+      expected.push_back(row.second);
   } else {
     for (const std::string& line : split(beside(".kern_sum.csv"), '\n')) {
       const std::vector<std::string> cells = split(line, ',');

@@ -73,7 +73,6 @@ size_t attribute_bytes(CUpti_ActivityAttribute attribute) {
 
 using namespace jetprof::rig;
 
-
 CUptiResult cuptiGetVersion(uint32_t* version) {
   *version = RealCupti::get().version;
   return CUPTI_SUCCESS;
@@ -169,4 +168,3 @@ CUptiResult cuptiFinalize() {
   log(__func__);
   crash("cuptiFinalize");
 }
-

@@ -95,15 +95,14 @@ void StandIn::call(std::string_view call, uint32_t correlation, bool entering) {
 
   thread_local std::array<uint64_t, 3> correlation_data{};
   int result = 0;
-  const CUpti_CallbackData data = {
-      .callbackSite = entering ? CUPTI_API_ENTER : CUPTI_API_EXIT,
-      .functionName = callback.function.c_str(),
-      .functionReturnValue = entering ? nullptr : &result,
-      // CUDA 11 leaves this invalid for some calls.
-      .symbolName = reinterpret_cast<const char*>(8),
-      .contextUid = 1,
-      .correlationData = &correlation_data[callback.domain],
-      .correlationId = correlation};
+  const CUpti_CallbackData data = {.callbackSite = entering ? CUPTI_API_ENTER : CUPTI_API_EXIT,
+                                   .functionName = callback.function.c_str(),
+                                   .functionReturnValue = entering ? nullptr : &result,
+                                   // CUDA 11 leaves this invalid for some calls.
+                                   .symbolName = reinterpret_cast<const char*>(8),
+                                   .contextUid = 1,
+                                   .correlationData = &correlation_data[callback.domain],
+                                   .correlationId = correlation};
   subscriber(user_data_, callback.domain, callback.id, &data);
 }
 
