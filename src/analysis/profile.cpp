@@ -29,7 +29,7 @@ Totals Profile::gpu_totals() const {
 }
 
 ProfileOptions ProfileOptions::roomy() {
-  return {.max_slots = 1024, .max_rows = 16384, .max_inside = 131072};
+  return {.max_slots = 1024, .max_rows = 16384, .max_numbered = 16384, .max_inside = 131072};
 }
 
 }  // namespace jetprof

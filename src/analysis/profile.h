@@ -148,7 +148,7 @@ struct Profile {
   Totals gpu_totals() const;
 };
 
-// The defaults suit a collector: about 3 MB, and twice that when every quota is full.
+// The defaults suit a collector: with 150 names and 60 sensors they take 2 MB.
 struct ProfileOptions {
   TimeSpan span{0, kForeverNs};        // A window counts if its middle lies inside.
   std::string frame;                   // As typed (see name_matcher). If empty, that of RunInfo.
@@ -158,9 +158,11 @@ struct ProfileOptions {
   bool by_process = false;
   size_t max_slots = 256;
   size_t max_rows = 4096;  // Of GPU work, and again of ranges; API calls and marks get a quarter.
+  // Of ranges like "frame 17" that came and went. It is reached early, so memory levels off early.
+  size_t max_numbered = 768;
   size_t max_inside = 24576;  // Over all ranges.
 
-  // For a program that only reads: a finer timeline and more rows, in under 40 MB.
+  // For a program that only reads: a finer timeline and more rows.
   static ProfileOptions roomy();
 };
 

@@ -24,6 +24,10 @@ size_t family_of(const Name& name) {
   return std::hash<std::string>()(stem);
 }
 
+bool recurs(const RowTable::Tally& tally, int64_t window_ns) {
+  return tally.seen.duration_ns() > 3 * window_ns;
+}
+
 void fill_inside(ProfileRow& row, const RowTable::Tally& tally) {
   row.inside.reserve(tally.inside.size());
   for (const auto& [child, totals] : tally.inside) {
@@ -63,7 +67,10 @@ void RowTable::Tally::add(const ShapeRow& shape) {
 }
 
 RowTable::RowTable(const ProfileOptions& options)
-    : low_ids_(kLowIds), inside_quota_(options.max_inside) {
+    : low_ids_(kLowIds),
+      inside_quota_(options.max_inside),
+      numbered_quota_(options.max_numbered),
+      next_numbered_check_(numbered_quota_) {
   const size_t rows = std::max<size_t>(options.max_rows, 64);
   groups_ = {{{.quota = rows}, {.quota = rows / 4}, {.quota = rows}, {.quota = rows / 4}}};
 }
@@ -144,9 +151,8 @@ std::vector<RowTable::Entry*> RowTable::coldest_first(size_t group, int64_t wind
   const Group& counts = groups_[group];
   for (auto& [entry, rank] : members) {
     const bool numbered = family_sizes[rank] >= members.size() / 8;
-    const bool recurs = entry->tally->seen.duration_ns() > 3 * window_ns;
     const bool young = entry->tally->born + members.size() / 4 >= counts.births;
-    rank = young ? 3 : recurs ? 2 : numbered ? 0 : 1;
+    rank = young ? 3 : recurs(*entry->tally, window_ns) ? 2 : numbered ? 0 : 1;
   }
   std::ranges::sort(members, {}, [](const std::pair<Entry*, size_t>& member) {
     return std::tuple(member.second, member.first->tally->seen.to_ns, member.first->tally->born);
@@ -186,14 +192,33 @@ void RowTable::fold_inside(Tally& range, Predicate should_fold) {
   if (!folded.empty()) range.inside.shrink_to_fit();
 }
 
-void RowTable::fold_rows(size_t group, int64_t window_ns) {
-  std::vector<Entry*> folded;
-  for (Entry* entry : coldest_first(group, window_ns)) {
-    if (groups_[group].rows <= groups_[group].quota / 4 * 3) break;
-    if (entry->followed) continue;
-    fold_row(*entry);
-    folded.push_back(entry);
+void RowTable::fold_coldest(size_t group, int64_t window_ns) {
+  std::vector<Entry*> coldest = coldest_first(group, window_ns);
+  std::erase_if(coldest, [](const Entry* entry) { return entry->followed; });
+  coldest.resize(std::min(coldest.size(), groups_[group].rows - groups_[group].quota / 4 * 3));
+  fold_rows(coldest);
+}
+
+// The layers of a network are numbered too, but they recur, or were all seen just now.
+void RowTable::fold_numbered(int64_t window_ns) {
+  std::unordered_map<size_t, std::vector<Entry*>> families;
+  int64_t latest_ns = 0;
+  for (auto& [name, entry] : entries_) {
+    if (!entry.tally || name.kind != NameKind::kRange || entry.followed) continue;
+    latest_ns = std::max(latest_ns, entry.tally->seen.to_ns);
+    if (!recurs(*entry.tally, window_ns)) families[family_of(name)].push_back(&entry);
   }
+  for (auto& [family, members] : families) {
+    if (members.size() <= numbered_quota_) continue;
+    std::erase_if(members, [&](const Entry* entry) {
+      return entry->tally->seen.to_ns > latest_ns - 10 * window_ns;
+    });
+    fold_rows(members);
+  }
+}
+
+void RowTable::fold_rows(const std::vector<Entry*>& folded) {
+  for (Entry* entry : folded) fold_row(*entry);
   std::vector<Tally*> holders = {&no_range_};
   for (auto& [name, entry] : entries_) {
     if (entry.tally && !entry.tally->inside.empty()) holders.push_back(entry.tally.get());
@@ -208,7 +233,11 @@ void RowTable::fold_rows(size_t group, int64_t window_ns) {
 
 void RowTable::enforce_quotas(int64_t window_ns) {
   for (size_t group = 0; group < groups_.size(); ++group) {
-    if (groups_[group].rows > groups_[group].quota) fold_rows(group, window_ns);
+    if (groups_[group].rows > groups_[group].quota) fold_coldest(group, window_ns);
+  }
+  if (groups_[kRangeGroup].births >= next_numbered_check_) {
+    next_numbered_check_ = groups_[kRangeGroup].births + numbered_quota_ / 4 + 1;
+    fold_numbered(window_ns);
   }
   if (inside_count_ <= inside_quota_) return;
   // A cold range keeps its GPU time and loses only the names of what it holds.

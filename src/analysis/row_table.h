@@ -85,7 +85,9 @@ class RowTable {
   void release(Entry& entry);
   void add_inside(Tally& range, Entry& child, const Totals& totals);
   std::vector<Entry*> coldest_first(size_t group, int64_t window_ns);
-  void fold_rows(size_t group, int64_t window_ns);
+  void fold_coldest(size_t group, int64_t window_ns);
+  void fold_numbered(int64_t window_ns);
+  void fold_rows(const std::vector<Entry*>& folded);
   void fold_row(Entry& entry);
   template <typename Predicate>
   void fold_inside(Tally& range, Predicate should_fold);
@@ -97,6 +99,8 @@ class RowTable {
   Tally no_range_;
   size_t inside_count_ = 0;
   size_t inside_quota_;
+  size_t numbered_quota_;
+  uint64_t next_numbered_check_;  // In births of ranges.
 };
 
 }  // namespace jetprof

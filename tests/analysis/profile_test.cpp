@@ -139,6 +139,35 @@ TEST(ProfileBuilder, NumberedFramesCrowdOutNeitherALateKernelNorARareRange) {
   EXPECT_EQ(profile.timeline.gpu[0].title, "late");
 }
 
+TEST(ProfileBuilder, FoldsNumberedFramesWithinAMinuteButKeepsNumberedLayers) {
+  constexpr NameId kLayers = 2000;
+  ProfileBuilder builder;
+  NameList layers;
+  for (NameId id = 1; id <= kLayers; ++id)
+    layers.defined.push_back({id, {NameKind::kRange, "layer " + std::to_string(id)}});
+  builder.write(layers);
+  NameId next_id = kLayers + 1;
+  for (int64_t n = 0; n < 100; ++n) {
+    ProcessWindow window{1};
+    for (NameId id = 1; id <= kLayers; ++id) window.rows.push_back(row_of(id, 10));
+    for (int i = 0; i < 30; ++i, ++next_id) {
+      builder.write(NameList{{{next_id, {NameKind::kRange, "frame " + std::to_string(next_id)}}}});
+      window.rows.push_back(row_of(next_id, 5));
+    }
+    builder.write(second(n, window));
+    if (n % 7 == 0) {
+      ASSERT_LE(builder.snapshot().ranges.size(), kLayers + 1024) << n;
+    }
+  }
+  const Profile profile = builder.finish();
+  EXPECT_EQ(std::ranges::count_if(profile.ranges,
+                                  [](const ProfileRow& row) {
+                                    return row.title.starts_with("layer") &&
+                                           row.totals.calls == 100;
+                                  }),
+            kLayers);
+}
+
 TEST(ProfileBuilder, FoldedKernelsAndRangesKeepTheGpuTimeOfTheirRanges) {
   ProfileBuilder builder({.max_rows = 64, .max_inside = 16});
   builder.write(kNames);
