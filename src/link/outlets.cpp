@@ -148,7 +148,7 @@ OutputStatus Outlets::status() const {
   status.backlog_bytes = spool_->backlog_bytes();
   status.dropped_bytes += spool_->evicted_bytes();
   status.spool_dir = options_.spool_dir;
-  if (!closed_ || status.backlog_bytes > 0) tell(sender_->problem());
+  if (!closed_ || status.backlog_bytes > 0) tell(sender_->problem(closed_));
   if (closed_ && status.backlog_bytes > 0) {
     const double backlog_kb = static_cast<double>(status.backlog_bytes) / 1000;
     status.left_behind =

@@ -5,12 +5,14 @@
 #include <algorithm>
 
 #include "link/secret.h"
+#include "os/clock.h"
 
 namespace jetprof {
 namespace {
 
 constexpr size_t kReadBytes = 65536;
 constexpr int64_t kFirstRetryNs = 250 * kMillisecondNs;
+constexpr int64_t kUsualConnectNs = 3 * kSecondNs;
 // More than this in flight would only fill the buffers of a slow link, ahead of live data.
 constexpr uint64_t kBacklogInFlightBytes = 256'000;
 // A segment with less than this unsent simply goes on after a reconnection.
@@ -25,6 +27,7 @@ Sender::Sender(const OutputOptions& options, Spool& spool)
       patience_ns_(options.dead_peer_ns),
       max_retry_ns_(options.max_retry_ns),
       spool_(spool),
+      started_ns_(monotonic_ns()),
       jitter_(static_cast<uint32_t>(random_number())) {}
 
 // The jitter keeps a fleet from coming back all at once.
@@ -136,8 +139,9 @@ int64_t Sender::deadline_ns() const {
                    backlog_may_send() ? backlog_send_ns_ : kNeverNs});
 }
 
-std::string Sender::problem() const {
+std::string Sender::problem(bool given_up) const {
   if (!problem_.empty() || connected()) return problem_;
+  if (!given_up && monotonic_ns() - started_ns_ < kUsualConnectNs) return {};
   if (live_ && live_->client().looking_up()) {
     return fmt::format("No name server has answered for {} yet.", address_.host);
   }

@@ -28,8 +28,9 @@ class Sender {
   bool done() const { return spool_.backlog_bytes() == 0 || attempts_left_ == 0; }
 
   bool connected() const { return live_ && live_->client().ready(); }
-  // Why it is not connected, as a sentence.
-  std::string problem() const;
+  // Why it is not connected, as a sentence. A first attempt that is young is no problem, unless the
+  // caller has `given_up` on it.
+  std::string problem(bool given_up) const;
 
  private:
   void step_live(int64_t now_ns);
@@ -44,6 +45,7 @@ class Sender {
   int64_t patience_ns_;
   int64_t max_retry_ns_;
   Spool& spool_;
+  int64_t started_ns_;
   std::optional<Channel> live_;
   std::optional<Channel> backlog_;
   int64_t live_attempt_ns_ = 0;

@@ -267,8 +267,11 @@ TEST_F(Link, EndsWhileALookUpHangsOrTheHostIsSilent) {
   options.dead_peer_ns = 1000 * kSecondNs;
   for (const std::string& address : {std::string("hangs.invalid"), proxy.address()}) {
     options.send = address;
+    const int64_t start_ns = monotonic_ns();
     Device device(options);
     device.run_for(1);
+    const std::string early_error = device.output.status().error;
+    EXPECT_TRUE(early_error.empty() || monotonic_ns() - start_ns > kSecondNs) << early_error;
     const OutputStatus status = device.end(50 * kMillisecondNs);
     EXPECT_THAT(status.error, HasSubstr("answered"));
     EXPECT_THAT(status.left_behind, HasSubstr("wait in the spool"));
