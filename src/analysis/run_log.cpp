@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "analysis/quantities.h"
+#include "model/overlap_lag.h"
 #include "model/units.h"
 
 namespace jetprof {
@@ -180,12 +181,16 @@ void RunLog::fill_missing(Profile& profile) const {
                      "What followed {} is missing.",
                      runs_.size() == 1 ? "The run" : "Run " + run.info.id,
                      format_time(span.to_ns))});
-    if (!run.watermark_ns || bounded(*run.watermark_ns) >= run.last_ns) continue;
-    const TimeSpan pending{bounded(run.offset_ns + bounded(*run.watermark_ns)), span.to_ns};
+    if (!run.watermark_ns) continue;
+    // The busy time is summed later still than the rows.
+    const int64_t known_ns = std::max<int64_t>(bounded(*run.watermark_ns) - kOverlapLagNs, 0);
+    if (known_ns >= run.last_ns) continue;
+    const TimeSpan pending{bounded(run.offset_ns + known_ns), span.to_ns};
     if (&run == &runs_.back()) profile.gpu_pending_from_ns = pending.from_ns;
-    missing.push_back({pending, fmt::format("GPU work from {} is pending: CUPTI had not yet handed "
-                                            "it over, so that time is not counted as idle.",
-                                            format_span(pending))});
+    missing.push_back(
+        {pending, fmt::format("GPU work from {} is pending: not all of it had been "
+                              "handed over and summed, so that time is not counted as idle.",
+                              format_span(pending))});
   }
   for (const auto& [id, process] : processes_) {
     const ProcessInfo& info = process.info;

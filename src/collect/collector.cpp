@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "model/overlap_lag.h"
 #include "os/file.h"
 
 namespace jetprof {
@@ -12,8 +13,6 @@ constexpr int64_t kCheckPeriodNs = 250 * kMillisecondNs;
 constexpr int64_t kMaxGraceNs = 100 * kMillisecondNs;
 // With nothing attached and nobody watching, windows leave in batches, to let the board sleep.
 constexpr int64_t kIdleBatchNs = 4 * kSecondNs;
-// CUPTI does not promise the order on which the watermark rests.
-constexpr int64_t kWatermarkSlackNs = 2 * kSecondNs;
 constexpr int64_t kClockStepNs = 100 * kMillisecondNs;
 constexpr int64_t kBusySensorPeriodNs = 100 * kMillisecondNs;
 
@@ -138,7 +137,7 @@ void Collector::close_windows(int64_t now_ns) {
   while (aggregator_.window_end_ns(closed_until_ns_) <= now_ns) {
     closed_until_ns_ = aggregator_.window_end_ns(closed_until_ns_);
   }
-  aggregator_.sweep_gpu_until(processes_.gpu_watermark_ns().value_or(now_ns) - kWatermarkSlackNs);
+  aggregator_.sweep_gpu_until(processes_.gpu_watermark_ns().value_or(now_ns) - kOverlapLagNs);
   aggregator_.close_windows(summary_at(closed_until_ns_));
   processes_.next_epoch();
 

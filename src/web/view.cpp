@@ -20,8 +20,6 @@ constexpr size_t kMaxRows = 2500;  // Of each table.
 constexpr size_t kLabelColumns = 110;
 constexpr size_t kChartedKernels = 5;
 constexpr size_t kListedInside = 8;
-// A collector sweeps the busy time this far behind the GPU work that it has sent.
-constexpr int64_t kOverlapLagNs = 3 * kSecondNs;
 
 template <typename T>
 std::span<const T> first_rows(const std::vector<T>& rows, size_t count = kMaxRows) {
@@ -117,13 +115,10 @@ Json process_json(const ProcessProfile& process) {
 }
 
 void put_busy_time(Json& json, const Profile& profile, bool has_gaps) {
-  const RunProfile& run = profile.runs.back();
-  const int64_t known_ns =
-      run.end ? kForeverNs : profile.gpu_pending_from_ns.value_or(run.span.to_ns) - kOverlapLagNs;
   // Time for which there is no window is idle, unless windows were lost.
   int64_t busy_ns = 0, observed_ns = profile.span.duration_ns();
   for (const Slot& slot : profile.timeline.slots) {
-    if (slot.gpu_pending || slot.span.to_ns > known_ns) {
+    if (slot.gpu_pending) {
       observed_ns -= slot.span.duration_ns();
     } else {
       busy_ns += slot.overlap.busy_ns;

@@ -239,9 +239,10 @@ TEST(ProfileBuilder, LaysRunsEndToEndAndTellsHowEachEnded) {
 TEST(Completeness, TimePastTheWatermarkIsPendingAndNotIdle) {
   std::vector<Record> records = {kNames, ProcessInfo{.id = 1, .gpu_status = GpuStatus::kTracing}};
   for (int64_t n = 0; n < 10; ++n) {
-    Summary summary = second(n, {1, {row_of(n < 4 ? 1 : 3, kSecondNs / 2)}});
+    // As a collector sends it: rows up to the watermark, and busy time up to 2 s before.
+    Summary summary = second(n, {1, {row_of(n < 6 ? 1 : 3, kSecondNs / 2)}});
     summary.windows[0].overlap.busy_ns = n < 4 ? kSecondNs / 2 : 0;
-    summary.gpu_watermark_ns = 4 * kSecondNs;
+    summary.gpu_watermark_ns = 6 * kSecondNs;
     records.emplace_back(summary);
   }
   const Profile profile = profile_of(records);
