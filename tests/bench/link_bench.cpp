@@ -1,7 +1,7 @@
-// usage: link_bench [wire] [trace] [receiver] [report]
+// usage: link_bench [wire] [trace] [receiver]
 //
-// Bytes on the wire, the size of a --trace capture, the receiver under 500 devices, and `report`
-// on a day. Each checks its counts in the same run. Files go under $TMPDIR, which for the receiver
+// Bytes on the wire, the size of a --trace capture, and the receiver under 500 devices.
+// Each checks its counts in the same run. Files go under $TMPDIR, which for the receiver
 // should be on a real disk.
 
 #include <fmt/format.h>
@@ -9,15 +9,14 @@
 
 #include <filesystem>
 #include <list>
-#include <nlohmann/json.hpp>
 
+#include "bench/mxnet_mix.h"
 #include "capture/capture_file.h"
 #include "link/output.h"
 #include "link/receiver.h"
 #include "os/clock.h"
 #include "support/child.h"
 #include "support/record_log.h"
-#include "tests/bench/mxnet_mix.h"
 
 namespace jetprof::bench {
 namespace {
@@ -53,37 +52,6 @@ Counter count(const std::string& path) {
 void require(bool condition, std::string_view what) {
   if (!condition) throw Error(fmt::format("Wrong result: {}.", what));
 }
-
-RunInfo run_of(const std::string& device) { return {.id = "run", .device = {device}}; }
-
-// A minute of the mix, which can be played for any length of time.
-class Minute {
- public:
-  explicit Minute(int64_t events_per_s) {
-    test::RecordLog log;
-    MxnetMix mix(log);
-    for (int second = 0; second < 60; ++second) mix.play_second(events_per_s);
-    names_ = log.all<NameList>();
-    summaries_ = log.all<Summary>();
-  }
-
-  void begin(RecordSink& sink, const std::string& device) const {
-    sink.write(run_of(device));
-    for (const NameList& names : names_) sink.write(names);
-  }
-
-  Summary at(int64_t second) const {
-    Summary summary = summaries_[static_cast<size_t>(second) % summaries_.size()];
-    const int64_t shift_ns = (second + 1) * kSecondNs - summary.time_ns;
-    summary.gpu_watermark_ns = summary.time_ns += shift_ns;
-    for (Window& window : summary.windows) window.start_ns += shift_ns;
-    return summary;
-  }
-
- private:
-  std::vector<NameList> names_;
-  std::vector<Summary> summaries_;
-};
 
 void wire() {
   constexpr int64_t kSeconds = 120;
@@ -178,41 +146,6 @@ void receiver() {
       kDevices, kSeconds, seconds, 100 * cpu_s / seconds, peak_mb_of(host.pid()), behind, turn);
 }
 
-void report() {
-  const Minute minute(kEventsPerSecond);
-  for (const int64_t seconds : {8'640, 86'400}) {
-    const TempDir dir;
-    const std::string capture = dir / "day.jprof";
-    CaptureWriter writer(capture);
-    minute.begin(writer, "tx2");
-    for (int64_t second = 0; second < seconds; ++second) writer.write(minute.at(second));
-    writer.write(RunEnd{seconds * kSecondNs});
-    writer.close();
-
-    std::vector<std::array<double, 3>> runs(5);
-    for (auto& [wall_s, cpu_s, peak_kb] : runs) {
-      const test::Outcome outcome = test::run(
-          {"time", "-f", "%e %U %S %M", test::built_path("bin/jetprof"), "report", capture});
-      require(outcome.status == 0, outcome.err);
-      double system_s = 0;
-      std::istringstream(outcome.err) >> wall_s >> cpu_s >> system_s >> peak_kb;
-      cpu_s += system_s;
-    }
-    const auto json =
-        nlohmann::json::parse(test::jetprof({"report", "--format", "json", capture}).out);
-    int64_t calls = 0;
-    for (const char* table : {"gpu", "api"}) {
-      for (const auto& row : json.at(table)) calls += row.at("calls").get<int64_t>();
-    }
-    require(calls == seconds * kEventsPerSecond, "calls reported");
-    std::sort(runs.begin(), runs.end());
-    fmt::print(
-        "report    {:.1f} h, {} MB: {:.2f} s ({:.2f} s of CPU), {:.0f} MB (target 2 s, 50 MB)\n",
-        static_cast<double>(seconds) / 3600, std::filesystem::file_size(capture) / 1'000'000,
-        runs[2][0], runs[2][1], runs[2][2] * 1024 / 1e6);
-  }
-}
-
 }  // namespace
 }  // namespace jetprof::bench
 
@@ -220,7 +153,7 @@ int main(int argc, char** argv) {
   using namespace jetprof::bench;
   const std::vector<std::string> wanted(argv + 1, argv + argc);
   const std::pair<std::string, void (*)()> all[] = {
-      {"wire", wire}, {"trace", trace}, {"receiver", receiver}, {"report", report}};
+      {"wire", wire}, {"trace", trace}, {"receiver", receiver}};
   try {
     for (const auto& [name, measure] : all) {
       if (wanted.empty() || std::ranges::count(wanted, name) > 0) measure();

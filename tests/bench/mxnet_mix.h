@@ -4,6 +4,7 @@
 
 #include "aggregate/aggregator.h"
 #include "bench/mxnet_table.h"
+#include "support/record_log.h"
 
 namespace jetprof::bench {
 
@@ -13,7 +14,13 @@ class MxnetMix {
     for (const MxnetTable::Row& row : table_.rows) {
       names_.push_back(aggregator_.name(row.kind, row.name));
     }
-    for (int i = 0; i < 56; ++i) sensors_.push_back({"sensor" + std::to_string(i), "mW"});
+    for (int i = 0; i < 14; ++i) {
+      const std::string n = std::to_string(i);
+      sensors_.insert(sensors_.end(), {{"cpu" + n + ".clock", "MHz"},
+                                       {i == 0 ? "power.total" : "power.RAIL" + n, "mW"},
+                                       {"temp.zone" + n, "°C"},
+                                       {"cpu" + n + ".load", "%"}});
+    }
   }
 
   // Writes one Summary.
@@ -57,6 +64,37 @@ class MxnetMix {
   std::vector<SensorInfo> sensors_;
   std::mt19937_64 random_{1};
   int64_t now_ns_ = 0;
+};
+
+inline RunInfo run_of(const std::string& device) { return {.id = "run", .device = {device}}; }
+
+// A minute of the mix, which can be played for any length of time.
+class Minute {
+ public:
+  explicit Minute(int64_t events_per_s) {
+    test::RecordLog log;
+    MxnetMix mix(log);
+    for (int second = 0; second < 60; ++second) mix.play_second(events_per_s);
+    names_ = log.all<NameList>();
+    summaries_ = log.all<Summary>();
+  }
+
+  void begin(RecordSink& sink, const std::string& device) const {
+    sink.write(run_of(device));
+    for (const NameList& names : names_) sink.write(names);
+  }
+
+  Summary at(int64_t second) const {
+    Summary summary = summaries_[static_cast<size_t>(second) % summaries_.size()];
+    const int64_t shift_ns = (second + 1) * kSecondNs - summary.time_ns;
+    summary.gpu_watermark_ns = summary.time_ns += shift_ns;
+    for (Window& window : summary.windows) window.start_ns += shift_ns;
+    return summary;
+  }
+
+ private:
+  std::vector<NameList> names_;
+  std::vector<Summary> summaries_;
 };
 
 }  // namespace jetprof::bench

@@ -2,9 +2,7 @@
 //
 //   report_bench [FOLDER]   The two captures take 0.5 GB. They are kept, and used again, in FOLDER.
 //
-// The captures are simulated: 30,000 events a second in the table's proportions, with log-normal
-// durations fitted to each row, and 60 sensors at 10 Hz. A minute of that goes through the
-// aggregator and is then repeated.
+// The captures are simulated: a minute of mxnet_mix.h at 30,000 events a second, repeated.
 
 #include <fcntl.h>
 #include <fmt/core.h>
@@ -13,99 +11,29 @@
 #include <sys/wait.h>
 
 #include <algorithm>
-#include <cmath>
 #include <filesystem>
 #include <nlohmann/json.hpp>
-#include <random>
 
-#include "aggregate/aggregator.h"
 #include "analysis/quantities.h"
+#include "bench/mxnet_mix.h"
 #include "capture/capture_file.h"
-#include "formats/profile_loader.h"
 #include "model/error.h"
 #include "os/clock.h"
 #include "support/files.h"
-#include "support/record_log.h"
 
 namespace jetprof {
 namespace {
 
-constexpr int64_t kLoopSeconds = 60;
 constexpr int kEventsPerSecond = 30'000;
 constexpr int kRounds = 5;
 
-test::RecordLog one_minute(const Profile& table) {
-  struct Kind {
-    NameId name;
-    NameKind kind;
-    std::lognormal_distribution<double> duration_ns;
-  };
-  test::RecordLog log;
-  Aggregator aggregator({}, log);
-  std::vector<Kind> kinds;
-  std::vector<double> weights;
-  for (const auto* rows : {&table.gpu, &table.api}) {
-    for (const ProfileRow& row : *rows) {
-      // The row's minimum and maximum are taken as three deviations to each side.
-      const double sigma =
-          std::max(0.01, std::log(ratio(row.totals.max_ns, row.totals.min_ns)) / 6);
-      const double mu = std::log(ratio(row.totals.total_ns, row.totals.calls)) - sigma * sigma / 2;
-      kinds.push_back({aggregator.name(row.name.kind, row.name.text), row.name.kind,
-                       std::lognormal_distribution(mu, sigma)});
-      weights.push_back(static_cast<double>(row.totals.calls));
-    }
-  }
-  std::vector<SensorInfo> sensors = {{"power.total", "mW"}, {"ram.used", "MB"}};
-  while (sensors.size() < 60) sensors.push_back({fmt::format("temp.zone{}", sensors.size()), "°C"});
-
-  std::mt19937_64 random(1);
-  std::discrete_distribution<size_t> pick(weights.begin(), weights.end());
-  for (int64_t second = 0; second < kLoopSeconds; ++second) {
-    for (int i = 0; i < kEventsPerSecond; ++i) {
-      Kind& kind = kinds[pick(random)];
-      // Each event stays within its second, so that the minute can be repeated.
-      const auto duration_ns =
-          std::min<int64_t>(std::llround(kind.duration_ns(random)), kSecondNs / 2);
-      const int64_t start_ns = second * kSecondNs + i * (kSecondNs / 2 / kEventsPerSecond);
-      if (kind.kind == NameKind::kApi) {
-        aggregator.add(ApiEvent{start_ns, duration_ns, 1, kind.name}, {});
-      } else {
-        aggregator.add(GpuEvent{.start_ns = start_ns,
-                                .duration_ns = duration_ns,
-                                .process = 1,
-                                .name = kind.name,
-                                .kind = kind.kind,
-                                .shape = {1, 1, 1, 128, 1, 1, 32}},
-                       OpenRanges());
-      }
-    }
-    for (int64_t tenth = 0; tenth < 10; ++tenth) {
-      Sample sample{second * kSecondNs + tenth * kSecondNs / 10};
-      for (uint32_t i = 0; i < sensors.size(); ++i)
-        sample.readings.push_back({i, static_cast<double>(40 + random() % 8)});
-      aggregator.add(sample, sensors);
-    }
-    aggregator.sweep_gpu_until((second + 1) * kSecondNs);
-    aggregator.close_windows({.time_ns = (second + 1) * kSecondNs});
-  }
-  return log;
-}
-
-void write_capture(const test::RecordLog& minute, int64_t seconds, const std::string& path) {
+void write_capture(int64_t seconds, const std::string& path) {
+  const bench::Minute minute(kEventsPerSecond);
   CaptureWriter writer(path + ".new");
-  writer.write(RunInfo{.id = "simulated", .source = "daemon", .collect = CollectLevel::kApi});
+  minute.begin(writer, "tx2");
   writer.write(ProcessInfo{.id = 1, .name = "mxnet", .gpu_status = GpuStatus::kTracing});
-  for (const NameList& names : minute.all<NameList>()) writer.write(names);
-  std::vector<Record> summaries;
-  for (const Summary& summary : minute.all<Summary>()) summaries.emplace_back(summary);
-  for (int64_t second = 0; second < seconds; ++second) {
-    Record& record = summaries.at(second % kLoopSeconds);
-    writer.write(record);
-    Summary& summary = std::get<Summary>(record);
-    summary.time_ns += kLoopSeconds * kSecondNs;
-    for (Window& window : summary.windows) window.start_ns += kLoopSeconds * kSecondNs;
-    if (second + 1 == seconds) writer.write(RunEnd{seconds * kSecondNs});
-  }
+  for (int64_t second = 0; second < seconds; ++second) writer.write(minute.at(second));
+  writer.write(RunEnd{seconds * kSecondNs});
   writer.close();
   std::filesystem::rename(path + ".new", path);
 }
@@ -161,19 +89,17 @@ void expect_events(const std::string& report, int64_t expected) {
 // In a process of its own, since a child's peak memory starts at its parent's.
 void make_capture(int64_t seconds, const std::string& path) {
   if (std::filesystem::exists(path)) return;
-  const std::vector<InputRun> table =
-      find_sources({test::data_path("nvprof/tx2_mxnet.summary.txt")});
-  const Profile profile = load_profile(table, {}, {});
+  bench::MxnetTable();  // Throws here, and not in the child, if the table is missing.
   const pid_t pid = fork();
   if (pid == 0) {
-    write_capture(one_minute(profile), seconds, path);
+    write_capture(seconds, path);
     _exit(0);
   }
   if (int status = 0; waitpid(pid, &status, 0) != pid || status != 0)
     throw Error("Cannot make " + path + ".");
 }
 
-void bench(const std::string& folder) {
+void measure_all(const std::string& folder) {
   const std::string jetprof = test::built_path("bin/jetprof");
   const std::string report = folder + "/report.json";
   for (const int64_t seconds : {8640, 86400}) {
@@ -202,7 +128,7 @@ void bench(const std::string& folder) {
 int main(int argc, char** argv) {
   try {
     const jetprof::test::TempDir folder;
-    jetprof::bench(argc > 1 ? argv[1] : folder.path());
+    jetprof::measure_all(argc > 1 ? argv[1] : folder.path());
     return 0;
   } catch (const std::exception& error) {
     fmt::print(stderr, "report_bench: {}\n", error.what());
