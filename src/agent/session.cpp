@@ -90,6 +90,10 @@ Session* create_session() {
   segment->control.gate.store(settings.first_gate);
   segment->control.private_bytes.store(sizeof(Session));
   for (uint32_t i = 0; i < ring::kRings; ++i) session->writers[i].attach(*segment, i);
+  if ((settings.first_gate & ring::kOutsideRegion) != 0) {
+    // In the ring that is read first, so that it comes before the region's opening.
+    session->writers[ring::kGpuRing].write_region(false, session->now_ticks());
+  }
   session->names.attach(*segment, [](ring::NameStore&) { Thread::touch_open(*the_session); });
   if (!first_hand_over(*session, fd)) {
     close(fd);

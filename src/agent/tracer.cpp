@@ -19,6 +19,7 @@ constexpr size_t kDeviceBuffersAtStart = 2;
 constexpr auto kPerThreadBuffers = static_cast<CUpti_ActivityAttribute>(9);
 
 constexpr int kExitWaitMs = 2000;
+constexpr int64_t kResetWaitNs = kSecondNs;
 
 // Null in a child of fork, where CUPTI's worker thread is gone and any call into it may hang.
 Tracer* the_tracer() {
@@ -91,7 +92,7 @@ Tracer::Outcome Tracer::connect(Session& session) {
     Tracer* self = the_tracer();
     if (self != nullptr &&
         self->calls_.on_callback(domain, id, *static_cast<const CUpti_CallbackData*>(data))) {
-      self->flush(CUPTI_ACTIVITY_FLAG_FLUSH_FORCED);
+      self->flush_before_reset();
     }
   };
   CUptiResult result = cupti_.subscribe(&subscriber_, on_call, nullptr);
@@ -169,6 +170,18 @@ void Tracer::flush(CUpti_ActivityFlag flag) {
   cupti_.flush_all(flag);
   activities_.count_cuptis_losses();
   activities_.publish_watermark();
+}
+
+// The reset discards what CUPTI holds, and a forced flush gives running kernels no end. Waiting for
+// them by synchronising would hang a program that resets in order to be rid of one.
+void Tracer::flush_before_reset() {
+  const KeepErrno keep_errno;
+  const int64_t start_ns = monotonic_ns();
+  do {
+    flush(CUPTI_ACTIVITY_FLAG_NONE);
+  } while (session_->control->gpu_watermark_ns.load() < start_ns &&
+           monotonic_ns() - start_ns < kResetWaitNs && usleep(2000) == 0);
+  flush(CUPTI_ACTIVITY_FLAG_FLUSH_FORCED);
 }
 
 void Tracer::tend(bool flush_now) {

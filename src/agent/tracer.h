@@ -25,6 +25,7 @@ class Tracer {
   void cap_cuptis_memory();
   CUptiResult set_tracing(bool on);
   void flush(CUpti_ActivityFlag flag);
+  void flush_before_reset();
 
   cupti::Functions cupti_;
   Session* session_;

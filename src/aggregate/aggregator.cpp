@@ -213,6 +213,10 @@ void Aggregator::add(const Sample& sample, const std::vector<SensorInfo>& sensor
 }
 
 void Aggregator::add(Note note) {
+  if (note.kind == NoteKind::kRegionStop) {
+    state_->kernel_periods.interrupt(note.time_ns);
+    state_->range_periods.interrupt(note.time_ns);
+  }
   if (state_->notes.size() < kMaxNotesPerSummary) state_->notes.push_back(std::move(note));
 }
 

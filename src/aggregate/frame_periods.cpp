@@ -19,6 +19,10 @@ void FramePeriods::sweep_until(int64_t time_ns) {
   auto next = waiting_.begin();
   for (; next != waiting_.end() && next->first < time_ns; ++next) {
     const auto& [start_ns, source] = *next;
+    if (source.second == kNoName) {
+      last_start_ns_.clear();
+      continue;
+    }
     const auto [last, is_first] = last_start_ns_.try_emplace(source, start_ns);
     if (is_first || start_ns < last->second) continue;
     windows_.at(start_ns, source.first).add_frame_period(source.second, start_ns - last->second);

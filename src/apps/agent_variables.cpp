@@ -67,6 +67,21 @@ Variables AgentFlags::variables(const Settings& settings) const {
   return variables;
 }
 
+std::vector<std::string> stale_variables() {
+  std::vector<std::string> names;
+  for (const char* name :
+       {ring::kCollectVariable, ring::kRegionVariable, ring::kStartNsVariable,
+        ring::kApiTraceVariable, ring::kRingBytesVariable, ring::kFlushVariable}) {
+    if (std::getenv(name) != nullptr) names.emplace_back(name);
+  }
+  for (const char* hook : {kCudaHookVariable, kNvtxHookVariable}) {
+    const char* library = std::getenv(hook);
+    if (library != nullptr && fs::path(library).filename() == kAgentFileName)
+      names.emplace_back(hook);
+  }
+  return names;
+}
+
 void add_hooks(Variables& variables, const std::string& agent, const std::string& socket) {
   const auto given = variables.find(ring::kCollectVariable);
   const CollectLevel level = parse_collect_level(given != variables.end() ? given->second : "")

@@ -38,6 +38,9 @@ class AgentFlags {
   bool always_flush_ = false;
 };
 
+// Those of the agent's variables that an earlier `jetprof env` or `run` left in this environment.
+std::vector<std::string> stale_variables();
+
 // Adds the socket, and the hooks that the --collect level in `variables` needs.
 void add_hooks(Variables& variables, const std::string& agent, const std::string& socket);
 

@@ -89,7 +89,9 @@ void Outputs::write(const Record& record) {
   output_.write(record);
   for (RecordSink* sink : also_) sink->write(record);
   watchers_.write(record);
-  if (std::holds_alternative<Summary>(record)) tell_of(output_.status().error);
+  // A connection that is only just being made is no trouble.
+  const auto* summary = std::get_if<Summary>(&record);
+  if (summary != nullptr && summary->time_ns >= kSecondNs) tell_of(output_.status().error);
 }
 
 void Outputs::tell_of(const std::string& error) {

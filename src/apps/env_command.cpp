@@ -46,6 +46,9 @@ std::optional<gid_t> socket_group(const std::string& socket) {
 
 std::string for_shell(const Variables& variables) {
   std::string text;
+  for (const std::string& name : stale_variables()) {
+    if (!variables.contains(name)) text += "unset " + name + "\n";
+  }
   for (const auto& [name, value] : variables) {
     text += fmt::format("export {}={}\n", name, shell_words({value}));
   }

@@ -9,6 +9,7 @@
 
 #include "model/error.h"
 #include "model/text.h"
+#include "os/file.h"
 
 namespace jetprof {
 namespace {
@@ -210,7 +211,9 @@ std::optional<std::string> nearest_word(const std::string& word,
 
 int run_main(const char* program, int argc, char** argv, int (*body)(const Arguments&)) {
   try {
-    return body(Arguments(argv + 1, argv + argc));
+    const int status = body(Arguments(argv + 1, argv + argc));
+    if (std::fflush(stdout) != 0) throw Error("Cannot write to stdout: " + errno_text() + ".");
+    return status;
   } catch (const std::exception& error) {
     std::fprintf(stderr, "%s: %s\n", program, printable(error.what()).c_str());
     return 2;

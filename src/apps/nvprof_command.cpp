@@ -24,6 +24,7 @@ struct NvprofFlags {
   bool force = false;
   bool all_processes = false;
   bool api_summary = false;
+  bool wants_api_trace = false;
   std::string wants_counters;  // The flag that asked for them.
   std::string unified_memory = "off";
 };
@@ -34,6 +35,7 @@ void add_flags(Flags& flags, NvprofFlags& to) {
   flags.flag("--print-gpu-summary", wishes.options.gpu_only, "The summary of GPU work alone");
   flags.flag("--print-api-summary", to.api_summary, "The same as --print-summary");
   flags.flag("--print-gpu-trace", wishes.gpu_trace, "Each kernel, copy and memset");
+  flags.flag("--print-api-trace", to.wants_api_trace, "Refused: export the trace instead");
   flags.flag("--csv", wishes.options.csv, "Comma-separated values");
   flags.flag("--quiet", wishes.quiet, "Print nothing");
   flags.each(
@@ -84,6 +86,11 @@ void refuse_what_cannot_be_done(const NvprofFlags& given, const Settings& settin
         "{} needs hardware counters, which replay and serialise kernels, so jetprof does not read "
         "them; {}.",
         given.wants_counters, counter_tool(settings)));
+  }
+  if (given.wants_api_trace) {
+    throw Error(
+        "jetprof prints no API trace; record one with `-o FILE`, and read it with "
+        "`jetprof export --format sqlite` or `--format perfetto`.");
   }
   if (given.unified_memory != "off") {
     throw Error(

@@ -6,6 +6,7 @@
 
 #include <algorithm>
 #include <filesystem>
+#include <utility>
 
 #include "apps/program.h"
 #include "model/error.h"
@@ -18,16 +19,43 @@ namespace fs = std::filesystem;
 
 // A program that is told to stop gets this long before the report so far is printed.
 constexpr int64_t kStopPatienceNs = 2 * kSecondNs;
+constexpr int64_t kHelperPatienceNs = 100 * kMillisecondNs;
 
 std::string name_a_capture(const std::string& program, const std::string& run_id) {
   const std::string name = fmt::format(
       "jetprof-{}-{}.jprof", safe_file_name(fs::path(program).filename().string()), run_id);
   // Trying is the only test that follows the file system user under --sudo.
-  if (Fd(open(name.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666))) return name;
+  if (Fd(open(name.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666)) &&
+      unlink(name.c_str()) == 0) {
+    return name;
+  }
   std::error_code ignored;
   fs::create_directories(state_folder(), ignored);
   return state_folder() + "/" + name;
 }
+
+// Keeps the file that a capture replaces until the program has really started.
+class ReplacedFile {
+ public:
+  explicit ReplacedFile(std::string path) : path_(std::move(path)) {
+    std::error_code error;
+    const fs::file_status status = fs::symlink_status(path_, error);
+    is_ours_ = !fs::exists(status) ||
+               (fs::is_regular_file(status) && std::rename(path_.c_str(), aside_.c_str()) == 0);
+  }
+  ~ReplacedFile() {
+    if (is_ours_ && std::rename(aside_.c_str(), path_.c_str()) != 0) unlink(path_.c_str());
+  }
+
+  void give_up() {
+    if (std::exchange(is_ours_, false)) unlink(aside_.c_str());
+  }
+
+ private:
+  std::string path_;
+  std::string aside_ = fmt::format("{}.{}.old", path_, getpid());
+  bool is_ours_;
+};
 
 bool starts_a_container(const Arguments& command) {
   const std::string name = fs::path(command[command[0] == "sudo" && command.size() > 1]).filename();
@@ -43,11 +71,10 @@ Arguments environment_changes(const RunPlan& plan, const std::string& agent,
   if (plan.delay_ns) {
     variables[ring::kStartNsVariable] = std::to_string(collector.origin_ns() + *plan.delay_ns);
   }
-  Arguments changes = {ring::kRegionVariable, ring::kStartNsVariable, ring::kApiTraceVariable};
+  Arguments changes = stale_variables();
   for (const char* hook : {kCudaHookVariable, kNvtxHookVariable}) {
     const char* library = std::getenv(hook);
     if (library == nullptr || *library == '\0' || fs::path(library).filename() == kAgentFileName) {
-      changes.emplace_back(hook);
       continue;
     }
     // Another tool has the hook. It was there first, so it keeps it.
@@ -148,6 +175,7 @@ void collect_and_report(const RunPlan& plan, RunView& view, Program& program, Si
   if (output.spool_dir.empty() && !output.send.empty()) {
     output.spool_dir = state_folder() + "/spool/" + safe_file_name(output.send);
   }
+  ReplacedFile replaced(output.capture_path);
   ProfileBuilder profile;
   std::vector<RecordSink*> sinks = {&profile};
   if (view.extra_sink() != nullptr) sinks.push_back(view.extra_sink());
@@ -162,19 +190,23 @@ void collect_and_report(const RunPlan& plan, RunView& view, Program& program, Si
     view.say(warning);
     collector.warn(warning);
   }
-  try {
-    program.start(environment_changes(plan, agent, socket.name(), collector, program.pid()));
-  } catch (const Error&) {
-    std::error_code ignored;
-    if (fs::is_regular_file(output.capture_path, ignored)) fs::remove(output.capture_path, ignored);
-    throw;
-  }
+  program.start(environment_changes(plan, agent, socket.name(), collector, program.pid()));
+  replaced.give_up();
 
   const int64_t until_ns = plan.duration_ns ? options.delay_ns + *plan.duration_ns : INT64_MAX;
   collect(collector, program, relay, until_ns, [&] {
     view.say("The program is still running; this is the report so far.");
     view.report(profile.snapshot());
   });
+  if (program.exit_status() && program.left_children()) {
+    // Helpers, such as Python's resource tracker, go a moment after their parent.
+    collector.serve({}, collector.now_ns() + kHelperPatienceNs);
+    if (program.left_children()) {
+      collector.warn(
+          "The program left processes running in the background, and what they do from now on is "
+          "not profiled. Have it wait for them, or use `jetprof daemon`.");
+    }
+  }
   collector.finish(program.exit_status(), true);
   view.report(profile.finish());
   outputs.finish();

@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <fmt/format.h>
+#include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
@@ -82,6 +83,8 @@ std::string shell_words(const Arguments& words) {
 
 Program::Program(const Arguments& command, const Signals& signals) : name_(command.at(0)) {
   const std::string path = find_program(name_);
+  // Orphans become our children, so that we can tell whether any are left.
+  prctl(PR_SET_CHILD_SUBREAPER, 1);
   std::array<int, 2> ends{};
   if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0 || (pid_ = fork()) < 0) {
     throw Error(fmt::format("Cannot start '{}': {}.", name_, errno_text()));
@@ -116,11 +119,18 @@ void Program::signal(int number) const {
   if (!exit_status_) kill(pid_, number);
 }
 
-std::optional<int> Program::exit_status() {
+bool Program::left_children() {
   int status = 0;
-  if (!exit_status_ && waitpid(pid_, &status, WNOHANG) == pid_) {
-    exit_status_ = WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
+  pid_t ended = 0;
+  while ((ended = waitpid(-1, &status, WNOHANG)) > 0) {
+    if (ended == pid_)
+      exit_status_ = WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
   }
+  return ended == 0;
+}
+
+std::optional<int> Program::exit_status() {
+  left_children();
   return exit_status_;
 }
 

@@ -31,6 +31,8 @@ class Program {
   void signal(int number) const;
   // As a shell gives it; nothing while it runs.
   std::optional<int> exit_status();
+  // After its exit: whether any of its descendants still run.
+  bool left_children();
 
  private:
   std::string name_;

@@ -101,6 +101,11 @@ std::string Collector::carry_out(const Request& request) {
   if (request.verb == "start" || request.verb == "stop") {
     const bool start = request.verb == "start";
     set_paused(!start, start);
+    // A program that comes later keeps a region of its own choosing, though not one of ours.
+    const bool regions_are_ours =
+        options_.owns_a_program ||
+        options_.agent_variables.find(ring::kRegionVariable) != std::string::npos;
+    if (start && !regions_are_ours) processes_.set_paused(false);
     processes_.wait_for_agents();
     return start ? "Recording.\n" : "Stopped. Sensors are still read.\n";
   }

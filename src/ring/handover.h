@@ -13,8 +13,9 @@
 namespace jetprof::ring {
 
 // The environment of a profiled program.
-inline constexpr const char* kSocketVariable = "JETPROF_SOCKET";    // A path, or @name if abstract.
-inline constexpr const char* kCollectVariable = "JETPROF_COLLECT";  // sensors, ranges, gpu or api
+inline constexpr const char* kSocketVariable = "JETPROF_SOCKET";  // A path, or @name if abstract.
+// sensors, ranges, gpu or api. Not JETPROF_COLLECT, which a later jetprof would take as its own.
+inline constexpr const char* kCollectVariable = "JETPROF_LEVEL";
 inline constexpr const char* kCuptiVariable = "JETPROF_CUPTI";
 inline constexpr const char* kRingBytesVariable = "JETPROF_RING_BYTES";
 // "profiler": from cudaProfilerStart to Stop. "profiler-on": the same, but open at first.

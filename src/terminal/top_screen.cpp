@@ -198,6 +198,8 @@ class Screen {
 
   std::vector<Line> process_table() const {
     std::vector<ProcessProfile> rows = profile_.processes;
+    // One that ended before top joined was never introduced.
+    std::erase_if(rows, [](const ProcessProfile& row) { return row.info.name.empty(); });
     std::erase_if(rows, [&](const ProcessProfile& process) {
       return !contains_in_any_case(process.info.name, state_.filter);
     });

@@ -132,6 +132,16 @@ TEST_F(AggregatorTest, FramePeriodsSurviveShuffledRecords) {
   EXPECT_EQ(periods[0].totals, (Totals{3, 100, 33, 34}));
 }
 
+TEST_F(AggregatorTest, APauseIsNoFramePeriod) {
+  Aggregator aggregator({.is_frame = [](const Name&) { return true; }}, log);
+  const NameId frame = aggregator.name(NameKind::kRange, "frame");
+  aggregator.add(Note{50, NoteKind::kRegionStop});
+  for (const int64_t start_ns : {0, 33, 900, 934})
+    aggregator.add(RangeEvent{start_ns, 1, 1, frame});
+  aggregator.finish({.time_ns = 1000});
+  EXPECT_EQ(windows().at(0).processes.at(0).frame_periods.at(0).totals, (Totals{2, 67, 33, 34}));
+}
+
 TEST_F(AggregatorTest, TheTraceSaysWhereItStops) {
   Aggregator aggregator({.trace_events = 2}, log);
   const NameId name = aggregator.name(NameKind::kApi, "cudaFree");

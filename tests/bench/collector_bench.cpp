@@ -102,6 +102,7 @@ struct Use {
       wakes += field(test::contents(task.path() / "status"), "voluntary_ctxt_switches");
     }
     resident_mb = field(test::contents(folder + "/status"), "VmRSS") * 1024 / 1e6;
+    own_mb = field(test::contents(folder + "/status"), "RssAnon") * 1024 / 1e6;
     peak_mb = field(test::contents(folder + "/status"), "VmHWM") * 1024 / 1e6;
   }
 
@@ -113,7 +114,7 @@ struct Use {
   }
 
   int64_t at_ns = monotonic_ns();
-  double cpu_ns = 0, wakes = 0, resident_mb = 0, peak_mb = 0;
+  double cpu_ns = 0, wakes = 0, resident_mb = 0, own_mb = 0, peak_mb = 0;
 };
 
 // The real `jetprof daemon` on an AGX Orin's tree, sending to the real receiver.
@@ -214,12 +215,13 @@ void day() {
   require(report.gpu.at("late").figures.calls == 1'296'000 &&
               report.ranges.at("late").figures.calls == 1'296'000,
           "what was first seen at hour 12 has no row of its own");
-  fmt::print(
-      "A simulated day, a new range name each frame, ids wrapping: the program {:.1f} MB after a "
-      "minute and {:.1f} MB at the end; the daemon {:.1f} MB and {:.1f} MB, at most {:.1f} MB "
-      "(16)\n",
-      uses[0].first.resident_mb, uses[1].first.resident_mb, uses[0].second.resident_mb,
-      uses[1].second.resident_mb, uses[1].second.peak_mb);
+  fmt::print("A simulated day, with a new range name each frame and ids that wrap:\n");
+  for (size_t i = 0; i < uses.size(); ++i) {
+    fmt::print(
+        "  after {}: the program {:.1f} MB; the daemon {:.1f} MB (16), {:.1f} MB of it heap\n",
+        i == 0 ? "a minute" : "the day", uses[i].first.resident_mb, uses[i].second.resident_mb,
+        uses[i].second.own_mb);
+  }
 }
 
 }  // namespace

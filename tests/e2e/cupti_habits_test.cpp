@@ -199,6 +199,11 @@ TEST_F(Habit, ResettingTheDeviceFlushes) {
   EXPECT_THAT(figures_of(report.gpu), ElementsAre(Pair("a", calls_of(5, 900))));
 }
 
+TEST_F(Habit, AResetWaitsForTheKernelsInFlight) {
+  const Report report = Staged("12.6", "repeat 5 { kernel a 20000000 } reset quit").finish();
+  EXPECT_THAT(figures_of(report.gpu), ElementsAre(Pair("a", calls_of(5, 20'000'000))));
+}
+
 TEST_F(Habit, AForkedChildNeverCallsCupti) {
   Staged run("12.6",
              "kernel a 900 sync fork { push child pop } fork { exec true } kernel a 900 sync");

@@ -173,6 +173,31 @@ TEST_F(Daemon, StopSwitchesCuptiOffAndStartOnAgain) {
   expect_one_sentence(ctl({"stauts"}), "did you mean `ctl status`");
 }
 
+TEST_F(Daemon, AnEarlierStartLeavesALaterProgramsRegionClosed) {
+  start();
+  ASSERT_EQ(ctl({"start"}).status, 0);
+  Child child(program("range hello" + await("go") + "range warm-up push timed pop"));
+  ASSERT_TRUE(status_shows("rig-script"));
+  Child gated(
+      {built_path("rig/rig-script"), "range hello" + await("go") + "range warm-up range timed"},
+      {.env = {"JETPROF_SOCKET=" + socket, "JETPROF_REGION=range=timed",
+               "NVTX_INJECTION64_PATH=" + folder / "attach/libjetprof-agent.so"}});
+  ASSERT_TRUE(status_shows("programs   2"));
+  release("go");
+  ASSERT_EQ(child.wait().status + gated.wait().status, 0);
+  const Report report = stop();
+  EXPECT_EQ(report.ranges.at("warm-up").figures.calls, 1);
+  EXPECT_EQ(report.ranges.at("timed").figures.calls, 2);
+}
+
+TEST_F(Daemon, EnvUndoesWhatAnEarlierEnvAskedFor) {
+  const Outcome outcome = run({"sh", "-c", R"sh(eval "$("$0" env --collect ranges --region a)"
+      eval "$("$0" env)"; echo "$JETPROF_REGION$JETPROF_LEVEL ${CUDA_INJECTION64_PATH##*/}")sh",
+                               built_path("bin/jetprof")},
+                              {.env = {"JETPROF_SOCKET=" + socket}});
+  EXPECT_EQ(outcome.out, " libjetprof-agent.so\n");
+}
+
 TEST_F(Daemon, EnvPrintsADropInThatSystemdWouldReadBack) {
   start();
   EXPECT_THAT(

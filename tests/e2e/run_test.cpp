@@ -160,6 +160,18 @@ TEST_F(RunCommand, RefusesBeforeTheProgramStarts) {
   expect_one_sentence(jetprof({"run", "-o", capture, folder / "broken"}), "interpreter");
   EXPECT_FALSE(std::filesystem::exists(flag));
   EXPECT_FALSE(std::filesystem::exists(capture));
+
+  expect_one_sentence(jetprof({"run", "-o", folder / "broken", "true"}), "is not a capture");
+  ASSERT_EQ(run(script("range first")).status, 0);
+  expect_one_sentence(jetprof({"run", "-o", capture, folder / "broken"}), "interpreter");
+  EXPECT_TRUE(Report({capture}).ranges.contains("first"));
+}
+
+TEST_F(RunCommand, SaysThatProcessesWereLeftRunning) {
+  EXPECT_THAT(jetprof({"run", "-o", capture, "sh", "-c", "sleep 100 &"}).err,
+              HasSubstr("left processes"));
+  EXPECT_THAT(jetprof({"run", "-o", capture, "sh", "-c", "true & wait"}).err,
+              Not(HasSubstr("left processes")));
 }
 
 TEST_F(RunCommand, SaysWhyThereIsNoGpuDataAndKeepsTheRanges) {

@@ -77,7 +77,7 @@ void run(std::string_view input) {
   Board board(options);
   const Discovery found(board);
   for (const Source& source : found.sources) {
-    Output output;
+    SensorOutput output;
     source.read(output);
     require(output.readings.size() <= source.max_readings, "readings fit their buffer");
     for (const Reading& reading : output.readings) {
