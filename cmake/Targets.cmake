@@ -17,6 +17,7 @@ add_compile_options(-Wall -Wextra -Wshadow -Wno-missing-field-initializers
                     -ffunction-sections -fdata-sections)
 add_link_options(-Wl,--gc-sections)
 if(CMAKE_CROSSCOMPILING)
+  add_compile_options(-Wno-psabi)  # Notes about mixing with code from GCC 9, which we never do.
   link_libraries(-pthread dl rt)  # Not part of libc itself before glibc 2.34.
 endif()
 if(JETPROF_WERROR)
@@ -59,7 +60,7 @@ function(jetprof_test name)
                        DISCOVERY_TIMEOUT 60 NO_PRETTY_VALUES PROPERTIES LABELS ${name} TIMEOUT 300)
 endfunction()
 
-# jetprof_python_test(NAME LABEL) makes a test of each test method in NAME_test.py.
+# jetprof_python_test(NAME LABEL [add_test option...]) makes a test of each method in NAME_test.py.
 function(jetprof_python_test name label)
   find_package(Python3 QUIET REQUIRED COMPONENTS Interpreter)
   set(file ${CMAKE_CURRENT_SOURCE_DIR}/${name}_test.py)
@@ -67,7 +68,7 @@ function(jetprof_python_test name label)
   file(STRINGS ${file} methods REGEX "^    def test_")
   list(TRANSFORM methods REPLACE "^    def test_([a-z0-9_]+).*" "\\1")
   foreach(method IN LISTS methods)
-    add_test(NAME ${name}.${method}
+    add_test(NAME ${name}.${method} ${ARGN}
              COMMAND Python3::Interpreter -B -m unittest -v -k "*.test_${method}" ${name}_test
              WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
     set_tests_properties(${name}.${method} PROPERTIES

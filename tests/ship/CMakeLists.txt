@@ -7,5 +7,6 @@ jetprof_python_test(toolchain packages)
 jetprof_python_test(package packages)
 jetprof_python_test(deploy packages)
 jetprof_python_test(example examples)
-jetprof_python_test(install install)
-jetprof_python_test(new_user new-user)
+# These take minutes to an hour, so a plain `ctest` leaves them out.
+jetprof_python_test(install install CONFIGURATIONS minimal-root)
+jetprof_python_test(new_user new-user CONFIGURATIONS minimal-root)
