@@ -93,7 +93,7 @@ class Install(MinimalRoot):
             for folder in {writable}; do mount --bind $folder $folder; done
             mount -o remount,bind,ro /
             cd {unit["WorkingDirectory"]} && umask {unit["UMask"]} && unset HOME
-            exec setpriv --regid={unit["Group"]} --clear-groups --no-new-privs \
+            exec setpriv --regid={unit["Group"]} --clear-groups --no-new-privs --pdeathsig=keep \
                 --bounding-set=-all{rights} {unit["ExecStart"]}"""
         log = self.start([*self.inside(), "sh", "-ec", script])
         self.eventually(lambda: log.read_text().endswith("\n"))

@@ -53,7 +53,7 @@ class MinimalRoot(Case):
         home = "/root" if user == "root" else f"/home/{user}"
         return [
             *["unshare", "--mount", "--pid", "--kill-child", "sh", "-ec", ENTER, str(self.root)],
-            *["setpriv", f"--reuid={user}", f"--regid={user}", "--init-groups"],
+            *["setpriv", "--pdeathsig=keep", f"--reuid={user}", f"--regid={user}", "--init-groups"],
             *["env", "-i", "-C", home, PATH, f"HOME={home}"],
         ]
 
