@@ -6,6 +6,7 @@
 #include <array>
 #include <cmath>
 
+#include "analysis/coverage.h"
 #include "analysis/findings.h"
 #include "analysis/frames.h"
 #include "analysis/notices.h"
@@ -78,6 +79,20 @@ std::vector<RowPair> gpu_inside(const std::vector<RowPair>& ranges) {
   return pairs;
 }
 
+// Whether its GPU totals are too low for the work that the basis divides them by.
+bool lacks_gpu_work(const Profile& profile, DiffBasis basis) {
+  if (profile.run.source == kNvprofTableSource && !profile.complete) return true;
+  if (profile.gpu.empty() && !profile.gpu_observed()) return false;
+  if (gpu_totals_partial(profile)) return true;
+  // What a damaged or cut capture lacks, it lacks together with its frames.
+  const auto is_cut = [&](const RunProfile& run) {
+    return !run.end && profile.span.from_ns < run.span.to_ns &&
+           run.span.to_ns <= profile.span.to_ns;
+  };
+  return (basis == DiffBasis::kTotal || basis == DiffBasis::kIteration) &&
+         (profile.missing_windows != 0 || std::ranges::any_of(profile.runs, is_cut));
+}
+
 class Comparison {
  public:
   Comparison(const Profile& a, const Profile& b, const DiffOptions& options)
@@ -91,14 +106,22 @@ class Comparison {
     const bool both_gpu = !a.gpu.empty() && !b.gpu.empty();
     choose_basis(options, both_gpu ? gpu : ranges, both_gpu ? "GPU operations" : "ranges");
 
+    const bool gpu_whole = !lacks_gpu_work(a, diff_.basis) && !lacks_gpu_work(b, diff_.basis);
     add_time_measures();
-    if (both_gpu) add_sum("gpu_time", "GPU time", gpu);
+    if (!gpu_whole) {
+      add("gpu_time", "GPU time", "ns", {});
+    } else if (both_gpu) {
+      add_sum("gpu_time", "GPU time", gpu);
+    }
     if (!a.api.empty() && !b.api.empty()) add_sum("api_time", "API time", api);
     add_energy_measures();
-    diff_.gpu = changes_of(gpu);
+    if (gpu_whole) diff_.gpu = changes_of(gpu);
     diff_.ranges = changes_of(ranges);
-    if (both_gpu) diff_.range_gpu = changes_of(gpu_inside(ranges), kErrorOfOneCall);
+    if (both_gpu && gpu_whole && !range_gpu_partial(a) && !range_gpu_partial(b))
+      diff_.range_gpu = changes_of(gpu_inside(ranges), kErrorOfOneCall);
     diff_.api = changes_of(api);
+    withdraw_miscounted(a);
+    withdraw_miscounted(b);
     warn_of_conditions();
     warn_of_side("A", a);
     warn_of_side("B", b);
@@ -128,6 +151,24 @@ class Comparison {
           "rows are compared per call. --frame NAME or --iterations A,B gives a common basis.",
           format_count(sum.a.totals.calls), format_count(sum.b.totals.calls), noun));
     }
+  }
+
+  // Leaves out what is divided by a count of frames that is too low.
+  void withdraw_miscounted(const Profile& profile) {
+    if (diff_.basis != DiffBasis::kFrame) return;
+    const auto withdraw = [&](std::string_view key) {
+      std::erase_if(diff_.measures, [&](const Measure& measure) { return measure.key == key; });
+    };
+    if (!find_pauses(profile).spans.empty()) withdraw("wall_time");
+    if (!is_gpu(profile.frame->name->kind) || !gpu_totals_partial(profile)) return;
+    withdraw("wall_time");
+    withdraw("api_time");
+    diff_.ranges.clear();
+    diff_.api.clear();
+    // These two leave out the time with missing work, but dropped records have no time.
+    if (profile.loss.dropped == 0) return;
+    withdraw("frame_period");
+    withdraw("energy");
   }
 
   void warn(std::string sentence) { diff_.warnings.push_back(std::move(sentence)); }
@@ -290,6 +331,17 @@ class Comparison {
       warn(fmt::format("{} is incomplete. {}", side, profile.missing[0].description));
     if (profile.loss.dropped != 0)
       warn(fmt::format("{} lacks {}.", side, plural(profile.loss.dropped, "dropped record")));
+    if (lacks_gpu_work(profile, diff_.basis)) {
+      warn(fmt::format(
+          "GPU time is not compared, because {} lacks some of its GPU work. Record it again, or "
+          "choose a complete span with --from and --to.",
+          side));
+    } else if (profile.loss.shed != 0 && !profile.gpu.empty() && !profile.ranges.empty()) {
+      warn(fmt::format("GPU time by range is not compared, because {} shed {} under load.", side,
+                       plural(profile.loss.shed, "event")));
+    }
+    if (const std::string when = find_pauses(profile).describe(); !when.empty())
+      warn(fmt::format("In {}, recording was off {}.", side, when));
     for (const std::string& sentence : warnings(profile))
       warn(fmt::format("{}: {}", side, sentence));
     std::vector<FindingKind> named;
@@ -340,7 +392,10 @@ Diff diff_profiles(const Profile& a, const Profile& b, const DiffOptions& option
 Gate check_gate(const Diff& diff, double limit_percent) {
   const bool has_frame_time = std::ranges::count(diff.measures, "frame_time", &Measure::key) != 0;
   Gate gate{.limit_percent = limit_percent};
-  if ((diff.a.gpu_calls == 0) != (diff.b.gpu_calls == 0)) {
+  const bool lacks_gpu = std::ranges::any_of(diff.measures, [](const Measure& measure) {
+    return measure.key == "gpu_time" && !measure.a;
+  });
+  if (!lacks_gpu && (diff.a.gpu_calls == 0) != (diff.b.gpu_calls == 0)) {
     gate.explanation = "Only one side has GPU work, so --fail-over has nothing fair to compare.";
     return gate;
   }
@@ -360,13 +415,18 @@ Gate check_gate(const Diff& diff, double limit_percent) {
         over && !real ? fmt::format(" but within the noise of {}", format_percent(*measure.noise))
                       : ""));
   }
+  if (lacks_gpu) {
+    sentences.emplace_back(
+        "--fail-over cannot judge GPU time, because some GPU work is missing; record again, or "
+        "choose a complete span with --from and --to.");
+  }
   if (sentences.empty()) {
     gate.explanation =
         "--fail-over has no GPU time or frame time to compare; give --frame NAME or --iterations "
         "A,B.";
     return gate;
   }
-  gate.result = failed ? Gate::Result::kFailed : Gate::Result::kPassed;
+  if (failed || !lacks_gpu) gate.result = failed ? Gate::Result::kFailed : Gate::Result::kPassed;
   gate.explanation = fmt::format("{}", fmt::join(sentences, " "));
   return gate;
 }

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 
+#include "analysis/coverage.h"
 #include "analysis/finding_rules.h"
 #include "analysis/quantities.h"
 #include "analysis/warm_up.h"
@@ -61,6 +62,23 @@ const Rule& rule_for(FindingKind kind) { return kRules[static_cast<size_t>(kind)
 int64_t steady_start_ns(const Profile& profile) {
   const std::optional<WarmUp> warm_up = find_warm_up(profile);
   return warm_up ? warm_up->span.to_ns : 0;
+}
+
+// Why a rule that found nothing cannot give the all-clear; empty if it can.
+std::string blindness(const Profile& profile, FindingKind kind) {
+  const bool paced_by_gpu = profile.frame && profile.frame->name ? is_gpu(profile.frame->name->kind)
+                                                                 : profile.ranges.empty();
+  const bool needs_gpu = kind == FindingKind::kGovernorLowClock || kind == FindingKind::kCpuBound ||
+                         kind == FindingKind::kGpuContention ||
+                         (kind == FindingKind::kUnexplainedSlowdown && paced_by_gpu);
+  if (!needs_gpu || !profile.gpu_observed()) return {};
+  const GpuCoverage coverage = gpu_coverage(profile);
+  if (coverage.known_ns == profile.span.duration_ns()) return {};
+  if (!coverage.most) {
+    return gpu_missing_in(profile, profile.span) ? "most GPU data is pending or missing"
+                                                 : "recording was off too often";
+  }
+  return coverage.known_ns < 5 * kSecondNs ? "under 5 s of complete GPU data" : "";
 }
 
 // Keeps the longest of each kind, and the latest, which may still be going on.
@@ -148,7 +166,12 @@ Findings find_findings(const Profile& profile) {
   Inquiry inquiry(profile);
   for (size_t i = 0; i < kRules.size(); ++i) {
     inquiry.kind = static_cast<FindingKind>(i);
+    const Findings& so_far = inquiry.result;
+    const size_t before = so_far.found.size() + so_far.not_checked.size();
     kRules[i].check(inquiry);
+    if (so_far.found.size() + so_far.not_checked.size() != before) continue;
+    if (std::string reason = blindness(profile, inquiry.kind); !reason.empty())
+      inquiry.skip(std::move(reason));
   }
   return {thinned(inquiry.result.found), std::move(inquiry.result.not_checked)};
 }

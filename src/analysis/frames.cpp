@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "analysis/coverage.h"
 #include "analysis/names.h"
 #include "analysis/quantities.h"
 #include "model/units.h"
@@ -40,7 +41,11 @@ std::optional<double> rate_hz(const Profile& profile, const std::vector<size_t>&
   }
   const Timing& periods = profile.frame->periods;
   const bool all_timed = periods.totals.calls + 1 >= profile.frame->totals.calls;
-  if (all_timed && periods.totals.total_ns > 0) return by_periods(periods.totals);
+  const bool may_hold_pause = std::ranges::any_of(
+      find_pauses(profile).spans,
+      [&](const TimeSpan& pause) { return pause.duration_ns() <= periods.totals.max_ns; });
+  if (all_timed && !may_hold_pause && periods.totals.total_ns > 0)
+    return by_periods(periods.totals);
   return std::nullopt;
 }
 
@@ -53,7 +58,8 @@ std::optional<double> gpu_ns_per_frame(const Profile& profile, const std::vector
   }
   if (sum.frames.calls == 0) {
     for (const Slot& slot : profile.timeline.slots) {
-      if (!slot.gpu_pending && (is_range || slot.frames.calls > 0)) sum.merge(slot);
+      if (!gpu_missing_in(profile, slot.span) && (is_range || slot.frames.calls > 0))
+        sum.merge(slot);
     }
   }
   if (sum.frames.calls == 0) return std::nullopt;
@@ -125,6 +131,7 @@ std::vector<size_t> running_slots(const Profile& profile) {
                                            profile.span.to_ns < profile.runs.back().span.to_ns;
     return at_cut && rate_of(slots[edge]) >= 0.9 * rate_of(slots[inner]);
   };
+  const Pauses pauses = find_pauses(profile);
   std::vector<size_t> running;
   for (size_t begin = 0, end = 1; begin < busy.size(); begin = end++) {
     while (end < busy.size() && busy[end] - busy[end - 1] <= longest_step) ++end;
@@ -135,7 +142,7 @@ std::vector<size_t> running_slots(const Profile& profile) {
     const bool keep_last = usual_step > 1 || is_cut(last, last - 1);
     for (size_t i = is_cut(first, first + 1) ? first : first + 1; i < last + (keep_last ? 1 : 0);
          ++i) {
-      if (!on_gpu || !slots[i].gpu_pending) running.push_back(i);
+      if (on_gpu ? !slots[i].gpu_pending : !pauses.touch(slots[i].span)) running.push_back(i);
     }
   }
   return running;

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "analysis/coverage.h"
 #include "analysis/names.h"
 #include "analysis/quantities.h"
 
@@ -48,6 +49,18 @@ std::string label(const ProcessInfo& process) {
   return fmt::format("{} (pid {})", process.name.empty() ? "A process" : process.name, process.pid);
 }
 
+// Whether nothing else in the profile explains launches without kernels.
+bool launches_vanished(const Profile& profile, const ProcessProfile& process) {
+  if (process.launches == 0 || process.kernels != 0) return false;
+  // Kernels that still run at exit come without times, and are dropped.
+  if (profile.gpu_pending_from_ns || process.info.gpu_missing_from_ns || profile.loss.dropped != 0)
+    return false;
+  // A program that outlives a collector is a process in each run.
+  return std::ranges::none_of(profile.processes, [&](const ProcessProfile& other) {
+    return other.kernels != 0 && other.info.pid != 0 && other.info.pid == process.info.pid;
+  });
+}
+
 void warn_of_frame(const FrameProfile& frame, std::vector<std::string>& sentences) {
   if (!frame.name) {
     sentences.push_back(
@@ -66,6 +79,9 @@ std::optional<NoGpuData> why_no_gpu_data(const Profile& profile) {
   if (!profile.gpu.empty()) return std::nullopt;
   for (const ProcessProfile& process : profile.processes) {
     if (auto found = obstacle(process.info)) return found;
+  }
+  if (profile.run.collect >= CollectLevel::kGpu) {
+    if (auto found = never_recorded(profile)) return found;
   }
   if (profile.gpu_observed() || !profile.api.empty()) {
     const auto has_span = [](const Missing& missing) { return missing.span.has_value(); };
@@ -101,8 +117,7 @@ std::vector<std::string> warnings(const Profile& profile) {
     if (blocked && !profile.gpu.empty()) {
       sentences.push_back(label(process.info) + " has no GPU data. " + blocked->message);
     }
-    const bool awaited = profile.gpu_pending_from_ns || process.info.gpu_missing_from_ns;
-    if (!blocked && !awaited && process.launches != 0 && process.kernels == 0) {
+    if (!blocked && launches_vanished(profile, process)) {
       sentences.push_back(fmt::format(
           "{} made {} but no kernel was recorded: the launches failed, or CUPTI cannot trace "
           "this GPU. `jetprof doctor --gpu-test` tells which.",

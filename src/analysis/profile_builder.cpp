@@ -2,6 +2,7 @@
 #include <cmath>
 #include <variant>
 
+#include "analysis/coverage.h"
 #include "analysis/names.h"
 #include "analysis/profile.h"
 #include "analysis/row_table.h"
@@ -328,12 +329,11 @@ void ProfileBuilder::State::fill_timeline(Profile& profile) const {
   Timeline& timeline = profile.timeline;
   timeline.slot_ns = grid_.slot_ns();
   timeline.slots = grid_.slots(profile.span);
-  for (const Missing& missing : profile.missing) {
-    for (Slot& slot : timeline.slots) {
-      if (missing.span && missing.span->overlaps(slot.span)) slot.gpu_pending = true;
-    }
-  }
   profile.opening = opening_.slots(profile.span);
+  const Pauses pauses = find_pauses(profile);
+  for (Slot& slot : timeline.slots) {
+    slot.gpu_pending = gpu_missing_in(profile, slot.span) || pauses.touch(slot.span);
+  }
   timeline.gpu = series_of(followed_gpu_, timeline);
   timeline.ranges = series_of(followed_ranges_, timeline);
   for (const auto& [entry, stats] : sensors_) {

@@ -28,6 +28,10 @@ bool works(const Slot& slot, bool has_gpu) {
 
 double setup_share(const Slot& slot) { return ratio(slot.setup_ns, slot.span.duration_ns()); }
 double frame_ns(const Slot& slot) { return ratio(slot.frames.total_ns, slot.frames.calls); }
+double typical_frame_ns(const Slot& slot) {
+  const std::optional<int64_t> ns = slot.frame_histogram.quantile(0.5);
+  return ns ? static_cast<double>(*ns) : frame_ns(slot);
+}
 
 std::vector<Sign> signs_in(const Profile& profile, std::span<const Slot> slots) {
   std::vector<Sign> signs;
@@ -38,14 +42,25 @@ std::vector<Sign> signs_in(const Profile& profile, std::span<const Slot> slots) 
   }
   std::vector<double> later_setup;
   std::vector<double> later_frames;
+  std::vector<double> later_typical;
   for (const Slot& slot : slots.subspan(slots.size() * 2 / 3)) {
     later_setup.push_back(setup_share(slot));
-    if (slot.frames.calls > 0) later_frames.push_back(frame_ns(slot));
+    if (slot.frames.calls == 0) continue;
+    later_frames.push_back(frame_ns(slot));
+    later_typical.push_back(typical_frame_ns(slot));
   }
   const double setup_bar = std::max(0.05, 3 * median(later_setup));
-  const double frame_bar = 1.5 * median(later_frames);
+  const double usual_ns = median(later_frames);
+  const double typical_ns = median(later_typical);
+  // One stall among short frames lifts their mean, so most must be slow, or much time be lost.
+  const auto slow = [&](const Slot& slot) {
+    if (usual_ns <= 0 || frame_ns(slot) <= 1.5 * usual_ns) return false;
+    const double lost_ns = (frame_ns(slot) - usual_ns) * static_cast<double>(slot.frames.calls);
+    return typical_frame_ns(slot) > 1.5 * typical_ns ||
+           ratio(lost_ns, slot.span.duration_ns()) > 0.05;
+  };
   for (const Slot& slot : slots) {
-    if (setup_share(slot) > setup_bar || (frame_bar > 0 && frame_ns(slot) > frame_bar)) {
+    if (setup_share(slot) > setup_bar || slow(slot)) {
       signs.push_back({slot.span.to_ns, true});
     }
   }

@@ -2,6 +2,7 @@
 #include <map>
 #include <set>
 
+#include "analysis/deadline.h"
 #include "apps/commands.h"
 #include "apps/reading_flags.h"
 #include "formats/json_report.h"
@@ -54,7 +55,10 @@ bool parse(const Arguments& arguments, Request& request) {
   flags.each(
       "--by", "WHAT", [&](const std::string& list) { add_grouping(list, request.by); },
       "Break the work down by range, process, stream or device");
-  flags.duration("--deadline", profile.deadline_ns, "Count the frames that took longer");
+  Arguments deadlines;
+  flags.each(
+      "--deadline", "[NAME=]TIME", [&](const std::string& text) { deadlines.push_back(text); },
+      "Count the frames that took longer; NAME is the frame");
   flags.each(
       "--idle-power", "WATTS",
       [&](const std::string& text) { profile.idle = parse_idle_power(text); },
@@ -65,6 +69,8 @@ bool parse(const Arguments& arguments, Request& request) {
       "For nvprof and csv: s, ms, us, ns, col or auto");
   flags.flag("--print-gpu-trace", request.gpu_trace, "List every GPU operation, as nvprof does");
   if (!flags.parse(arguments)) return false;
+  for (const std::string& text : deadlines)
+    profile.deadline_ns = parse_deadline_ns(text, request.reading.frame);
 
   if (request.files.empty())
     throw Error("Name a file or a folder, as in `jetprof report run.jprof`.");

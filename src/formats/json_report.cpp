@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "analysis/coverage.h"
 #include "analysis/findings.h"
 #include "analysis/frames.h"
 #include "analysis/history.h"
@@ -70,6 +71,7 @@ Json inside_json(const Profile& profile, const ProfileRow& range) {
 Json rows_json(const Profile& profile, const std::vector<ProfileRow>& rows,
                const JsonOptions& options) {
   const bool gpu_known = gpu_time_known(profile);
+  const bool gpu_partial = gpu_known && range_gpu_partial(profile);
   Json list = Json::array();
   for (const ProfileRow& row : rows) {
     Json& json = list.emplace_back(named(row.name, row.title, false));
@@ -82,6 +84,7 @@ Json rows_json(const Profile& profile, const std::vector<ProfileRow>& rows,
     if (const auto found = occupancy(profile, row)) json["occupancy"] = occupancy_json(*found);
     if (row.name.kind != NameKind::kRange) continue;
     if (gpu_known) json.update({{"gpu_ns", row.gpu_ns}, {"gpu_calls", row.gpu_calls}});
+    if (gpu_partial) json["gpu_partial"] = true;
     if (options.by_range) json["inside"] = inside_json(profile, row);
   }
   return list;
@@ -95,7 +98,9 @@ Json process_rows_json(const Profile& profile, const std::vector<ProfileRow>& ro
     if (share == row.by_process.end()) continue;
     Json& json = list.emplace_back(named(row.name, row.title, false));
     put_timing(json, *share);
-    if (row.name.kind == NameKind::kRange && !profile.gpu.empty()) json["gpu_ns"] = share->gpu_ns;
+    if (row.name.kind != NameKind::kRange || profile.gpu.empty()) continue;
+    json["gpu_ns"] = share->gpu_ns;
+    if (range_gpu_partial(profile)) json["gpu_partial"] = true;
   }
   return list;
 }
@@ -167,7 +172,9 @@ Json frame_json(const Profile& profile) {
   put_timing(json, frame);
   json.erase("calls");
   if (frame.periods.totals.calls != 0) put_timing(json["period"], frame.periods);
+  if (json.contains("period") && periods_partial(profile)) json["period"]["partial"] = true;
   put(json, "gpu_ns", cost->gpu_ns);
+  if (cost->gpu_ns && frame_gpu_partial(profile)) json["gpu_partial"] = true;
   put(json, "deadline_ns", frame.deadline_ns);
   put(json, "deadline_misses", cost->deadline_misses);
   return json;
@@ -229,6 +236,11 @@ void put_trust(Json& json, const Profile& profile) {
     Json& item = missing.emplace_back(Json{{"description", each.description}});
     if (each.span) put_span(item, *each.span);
   }
+  if (const Pauses pauses = find_pauses(profile); !pauses.spans.empty()) {
+    Json& off = json["recording_off"] = {{"exact", pauses.exact}};
+    for (const TimeSpan& span : pauses.spans)
+      put_span(off["spans"].emplace_back(Json::object()), span);
+  }
   json["warnings"] = warnings(profile);
 }
 
@@ -280,6 +292,7 @@ std::string json_report(const Profile& profile, const JsonOptions& options) {
   if (!profile.gpu.empty() && timed) {
     json["no_range"] = {{"gpu_ns", profile.no_range.gpu_ns},
                         {"gpu_calls", profile.no_range.gpu_calls}};
+    if (range_gpu_partial(profile)) json["no_range"]["gpu_partial"] = true;
   }
   json["marks"] = Json::array();
   for (const ProfileRow& mark : profile.marks) {

@@ -6,6 +6,7 @@
 #include <cctype>
 #include <utility>
 
+#include "analysis/coverage.h"
 #include "analysis/frames.h"
 #include "analysis/history.h"
 #include "analysis/names.h"
@@ -21,15 +22,16 @@ namespace {
 constexpr size_t kOccupancyRows = 5;
 constexpr size_t kMaxUncleanEnds = 8;
 
-std::string spread_of(const Timing& timing) {
+std::string spread_of(const Timing& timing, bool lacks_calls = false) {
   if (timing.totals.calls == 0) return {};
   const auto part = [&](std::string_view label, double fraction) -> std::string {
     const std::optional<int64_t> ns = timing.percentile_ns(fraction);
-    return ns ? fmt::format("{} {}{}", label, timing.partial() ? "~" : "", format_duration(*ns))
+    return ns ? fmt::format("{} {}{}", label, lacks_calls || timing.partial() ? "~" : "",
+                            format_duration(*ns))
               : "";
   };
-  return joined(
-      {part("p50", 0.5), part("p99", 0.99), "max " + format_duration(timing.totals.max_ns)});
+  return joined({part("p50", 0.5), part("p99", 0.99),
+                 (lacks_calls ? "max ~" : "max ") + format_duration(timing.totals.max_ns)});
 }
 
 // As it must be typed to a shell.
@@ -219,17 +221,23 @@ void add_frames(Page& page, const Profile& profile) {
                   frame.typed.ends_with('*') ? frame.typed : short_name(*frame.name, 48),
                   cost->rate_hz ? ", " + format_number(*cost->rate_hz) + " per second" : ""));
   page.fact(cost->is_range ? "Duration" : "That kernel", spread_of(frame));
-  page.fact("Period", spread_of(frame.periods));
+  page.fact("Period", spread_of(frame.periods, periods_partial(profile)));
   if (cost->deadline_misses) {
     const uint64_t judged = (cost->is_range ? frame.totals : frame.periods.totals).calls;
-    page.fact("Deadline", fmt::format("{} over {} ({})", plural(*cost->deadline_misses, "frame"),
+    const bool partial = cost->is_range ? frame.partial() : periods_partial(profile);
+    page.fact("Deadline", fmt::format("{}{} over {} ({})", partial ? "at least " : "",
+                                      plural(*cost->deadline_misses, "frame"),
                                       format_duration(*frame.deadline_ns),
                                       format_percent(ratio(*cost->deadline_misses, judged))));
   } else if (frame.deadline_ns) {
     page.fact("Deadline",
               "not checked: a kernel's periods are kept only if --frame is given when collecting");
   }
-  if (cost->gpu_ns) page.fact("GPU time", format_duration(*cost->gpu_ns) + " per frame");
+  if (cost->gpu_ns) {
+    page.fact("GPU time",
+              fmt::format("{}{} per frame", frame_gpu_partial(profile) ? "at least " : "",
+                          format_duration(*cost->gpu_ns)));
+  }
   if (cost->energy) add_energy(page, *cost->energy);
   page.fact("No energy", cost->energy_refusal);
 }
@@ -259,20 +267,19 @@ void add_warm_up(Page& page, const Profile& profile) {
 void add_gpu_use(Page& page, const Profile& profile, const TextOptions& options) {
   const Overlap& overlap = profile.overlap;
   if (profile.gpu.empty() || profile.span.duration_ns() == 0) return;
-  // Time past the watermark is pending, and so counts as neither busy nor idle.
-  int64_t busy_ns = 0;
-  int64_t known_ns = profile.span.duration_ns();
-  for (const Slot& slot : profile.timeline.slots) {
-    if (slot.gpu_pending) known_ns -= slot.span.duration_ns();
-    if (!slot.gpu_pending) busy_ns += slot.overlap.busy_ns;
+  // Time that is pending, or in which recording was off, counts as neither busy nor idle.
+  const GpuCoverage coverage = gpu_coverage(profile);
+  const bool all_seen = profile.loss.shed + profile.loss.late == 0;
+  const bool floor = !all_seen || gpu_missing_in(profile, profile.span);
+  std::string busy =
+      fmt::format("busy for {}{}", floor ? "at least " : "", format_duration(overlap.busy_ns));
+  if (coverage.most && find_pauses(profile).exact && profile.missing_windows == 0) {
+    busy += fmt::format(
+        ", {}{} of the time{}", all_seen ? "" : "at least ",
+        format_percent(ratio(coverage.busy_ns, coverage.known_ns)),
+        coverage.known_ns < profile.span.duration_ns() ? " for which GPU data is complete" : "");
   }
-  std::string busy = "busy for " + format_duration(overlap.busy_ns);
-  if (known_ns > 0 && profile.missing_windows == 0) {
-    busy +=
-        fmt::format(", {} of the time{}", format_percent(ratio(busy_ns, known_ns)),
-                    known_ns < profile.span.duration_ns() ? " for which GPU data is complete" : "");
-  }
-  page.heading("GPU use", (profile.loss.shed + profile.loss.late != 0 ? "at least " : "") + busy);
+  page.heading("GPU use", busy);
   if (overlap.kernel_ns != 0) {
     page.fact(
         "Kernels",

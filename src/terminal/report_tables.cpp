@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <map>
 
+#include "analysis/coverage.h"
 #include "analysis/notices.h"
 #include "analysis/quantities.h"
 #include "terminal/report_sections.h"
@@ -90,6 +91,7 @@ class RangeTree {
       : profile_(profile),
         options_(options),
         has_gpu_(!profile.gpu.empty()),
+        gpu_sign_(range_gpu_partial(profile) ? "≥" : ""),
         children_(profile.ranges.size() + 1) {
     const auto top = static_cast<uint32_t>(profile.ranges.size());
     std::vector<uint32_t> parents(top, top);
@@ -149,7 +151,7 @@ class RangeTree {
     Name name = range.name;
     if (name.domain == domain) name.domain.clear();
     const bool timed = range.totals.calls != 0;
-    table_.row({has_gpu_ ? format_duration(range.gpu_ns) : "",
+    table_.row({has_gpu_ ? gpu_sign_ + format_duration(range.gpu_ns) : "",
                 timed ? format_duration(range.totals.total_ns) : "",
                 timed ? format_count(range.totals.calls) : "", percentile(range, 0.5),
                 percentile(range, 0.99), longest(range.totals)},
@@ -158,8 +160,8 @@ class RangeTree {
     size_t listed = 0;
     for (const InsideShare& share : range.inside) {
       if (!is_gpu(share.kind) || ++listed > options_.rows) continue;
-      table_.row({format_duration(share.totals.total_ns), "", format_count(share.totals.calls), "",
-                  "", longest(share.totals)},
+      table_.row({gpu_sign_ + format_duration(share.totals.total_ns), "",
+                  format_count(share.totals.calls), "", "", longest(share.totals)},
                  profile_.row(share).name, std::string(depth * 2, ' ') + "· ");
     }
     if (listed > options_.rows) {
@@ -170,6 +172,7 @@ class RangeTree {
   const Profile& profile_;
   const TextOptions& options_;
   bool has_gpu_;
+  std::string gpu_sign_;
   std::vector<std::vector<uint32_t>> children_;  // The last holds the outermost ranges.
   size_t shown_ = 0;
   Table table_{{"GPU", "Total", "Calls", "p50", "p99", "Max", "Range"}};

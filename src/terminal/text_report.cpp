@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <cstdlib>
 
+#include "analysis/coverage.h"
 #include "analysis/notices.h"
 #include "analysis/quantities.h"
 #include "terminal/report_sections.h"
@@ -42,6 +43,8 @@ void add_header(Page& page, const Profile& profile) {
       joined({run.command.substr(0, 400), imported ? "imported from " + run.source : ""}, " · "));
   page.fact("Device", device_line(run.device));
   page.fact("Time", span_line(profile));
+  if (const std::string when = find_pauses(profile).describe(); !when.empty())
+    page.fact("Recording", "off " + when + "; that time counts as neither busy nor idle");
   std::vector<std::string> tags;
   for (const auto& [key, value] : run.tags) tags.push_back(fmt::format("{}={}", key, value));
   page.fact("Tags", joined(tags));
@@ -96,7 +99,9 @@ std::string loss_line(const Profile& profile) {
   };
   const Loss& loss = profile.loss;
   add(loss.shed, "event",
-      "shed under load: calls, total, min and max are exact, percentiles marked ~ are partial");
+      "shed under load: each row's calls, total, min and max are exact; figures marked ~ are "
+      "partial; busy time and the GPU time of ranges, and of a frame that is one, are lower "
+      "bounds");
   add(loss.dropped, "record", "dropped, and in no figure");
   add(loss.late, "GPU operation", "too late for the busy and overlap times");
   add(loss.unattributed, "GPU operation", "unattributed: the launch is unknown, so is the range");

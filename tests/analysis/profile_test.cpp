@@ -250,7 +250,9 @@ TEST(Completeness, TimePastTheWatermarkIsPendingAndNotIdle) {
   EXPECT_FALSE(profile.timeline.slots[3].gpu_pending);
   EXPECT_TRUE(profile.timeline.slots[4].gpu_pending);
   EXPECT_THAT(text_report(profile), HasSubstr("GPU work from 4s to 10s is pending"));
-  EXPECT_THAT(text_report(profile), HasSubstr("50.0% of the time"));
+  EXPECT_THAT(text_report(profile), Not(HasSubstr("% of the time")));  // Under half is known.
+  EXPECT_THAT(text_report(profile_of(records, {.span = {0, 7 * kSecondNs}})),
+              HasSubstr("50.0% of the time"));
 }
 
 TEST(Completeness, NamesTheSpanThatAKilledProcessLacksAndAnyDamage) {

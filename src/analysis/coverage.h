@@ -1,0 +1,48 @@
+#pragma once
+
+// Which of a profile's time and figures have all their data.
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "analysis/notices.h"
+#include "analysis/profile.h"
+
+namespace jetprof {
+
+// When recording was off, in the collector or in any program's region. That was asked for, so it
+// does not make a profile incomplete; but nobody saw the GPU then.
+struct Pauses {
+  std::vector<TimeSpan> spans;  // Sorted, apart, and inside the profile's span.
+  bool exact = true;            // If not, recording was on for some unknown part of `spans`.
+
+  bool touch(TimeSpan span) const;
+  int64_t total_ns() const;
+  std::string describe() const;  // "from 0s to 2s"; empty if there are none.
+};
+Pauses find_pauses(const Profile& profile);
+
+// The cause and the fix, if recording never came on in the profile's span.
+std::optional<NoGpuData> never_recorded(const Profile& profile);
+
+// The slots in which all GPU work was seen.
+struct GpuCoverage {
+  int64_t known_ns = 0;
+  int64_t busy_ns = 0;
+  bool most = false;  // They make at least half of the time in which recording was on.
+};
+GpuCoverage gpu_coverage(const Profile& profile);
+
+// Whether GPU work in `span` is pending or missing.
+bool gpu_missing_in(const Profile& profile, TimeSpan span);
+// Whether these figures are only lower bounds: the GPU rows, the GPU time inside ranges, and the
+// GPU time per frame.
+bool gpu_totals_partial(const Profile& profile);
+bool range_gpu_partial(const Profile& profile);
+bool frame_gpu_partial(const Profile& profile);
+// Whether the frame's periods lack those of shed frames.
+bool periods_partial(const Profile& profile);
+
+}  // namespace jetprof
