@@ -99,7 +99,13 @@ std::vector<TimeSpan> united(std::vector<TimeSpan> spans) {
 }  // namespace
 
 bool Pauses::touch(TimeSpan span) const {
-  return std::ranges::any_of(spans, [&](const TimeSpan& pause) { return pause.overlaps(span); });
+  int64_t off_ns = 0;
+  for (const TimeSpan& pause : spans) {
+    off_ns += TimeSpan{std::max(pause.from_ns, span.from_ns), std::min(pause.to_ns, span.to_ns)}
+                  .duration_ns();
+  }
+  // A delay of whole seconds ends a moment late, which should not cost the next window.
+  return off_ns > span.duration_ns() / 200;
 }
 
 int64_t Pauses::total_ns() const {

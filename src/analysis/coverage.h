@@ -18,7 +18,7 @@ struct Pauses {
   std::vector<TimeSpan> spans;  // Sorted, apart, and inside the profile's span.
   bool exact = true;            // If not, recording was on for some unknown part of `spans`.
 
-  bool touch(TimeSpan span) const;
+  bool touch(TimeSpan span) const;  // By more than 0.5% of it.
   int64_t total_ns() const;
   std::string describe() const;  // "from 0s to 2s"; empty if there are none.
 };

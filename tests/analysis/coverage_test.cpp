@@ -118,6 +118,15 @@ TEST(RecordingOff, IsNamedAndIsNotIdleTime) {
   }
 }
 
+TEST(RecordingOff, CostsNoWindowWhenADelayEndsAMomentLate) {
+  SimulatedRun run;
+  run.note(kStop, "jetprof");
+  run.idle(2.001);
+  run.note(kStart, "jetprof");
+  run.frames(1.1);
+  EXPECT_GE(gpu_coverage(run.profile()).known_ns, kSecondNs);
+}
+
 TEST(RecordingOff, GivesNoBusyShareIfItsTimesAreNotAllKnown) {
   for (const bool two_programs : {true, false}) {
     SimulatedRun run;
