@@ -59,10 +59,17 @@ bool is_delay(const Profile& profile, const Note& note) {
          note.time_ns - run_at(profile, note.time_ns).from_ns < 100 * kMillisecondNs;
 }
 
-// `ctl start` also opens every program's region, which the end of a delay does not. Returns when
-// that next holds from `time_ns` on.
-int64_t forced_open_ns(const Profile& profile, const Notes& collector, int64_t time_ns) {
+// `ctl start` also opens the regions of the programs that run then, which the end of a delay does
+// not. Returns when that next holds for the program of `note`.
+int64_t forced_open_ns(const Profile& profile, const Notes& collector, const Note& note) {
+  const int64_t time_ns = note.time_ns;
+  int64_t born_ns = time_ns;
+  for (const ProcessProfile& process : profile.processes) {
+    if (process.info.name == note.text && process.info.end_ns.value_or(kForeverNs) >= time_ns)
+      born_ns = std::min(born_ns, process.info.start_ns);
+  }
   for (size_t i = 0; i < collector.size(); ++i) {
+    if (collector[i]->time_ns < born_ns) continue;
     if (!is_start(collector[i]) || (i > 0 && is_delay(profile, *collector[i - 1]))) continue;
     const int64_t until_ns =
         std::min(i + 1 < collector.size() ? collector[i + 1]->time_ns : kForeverNs,
@@ -151,7 +158,7 @@ Pauses find_pauses(const Profile& profile) {
       const Note& note = *notes[i];
       int64_t until_ns = std::min(i + 1 < notes.size() ? notes[i + 1]->time_ns : kForeverNs,
                                   lapse_ns(profile, note));
-      if (program) until_ns = std::min(until_ns, forced_open_ns(profile, collector, note.time_ns));
+      if (program) until_ns = std::min(until_ns, forced_open_ns(profile, collector, note));
       if (!is_start(&note)) add({note.time_ns, until_ns}, alone);
       const bool maybe_cut = program && i + 1 >= kNotesPerWindow &&
                              note.time_ns - notes[i + 1 - kNotesPerWindow]->time_ns < window_ns;
@@ -176,7 +183,7 @@ std::optional<NoGpuData> never_recorded(const Profile& profile) {
   }
   for (const auto& [who, notes] : switches) {
     if (who == kCollector || std::ranges::any_of(notes, is_start) ||
-        forced_open_ns(profile, collector, notes[0]->time_ns) != kForeverNs) {
+        forced_open_ns(profile, collector, *notes[0]) != kForeverNs) {
       continue;
     }
     return because(fmt::format(

@@ -158,6 +158,14 @@ TEST(RecordingOff, EndsForARegionWithCtlStartButNotWithADelay) {
   EXPECT_THAT(find_pauses(run.profile()).spans, ElementsAre(seconds(0, 4)));
 }
 
+TEST(RecordingOff, DoesNotEndWithACtlStartFromBeforeTheProgram) {
+  const Profile profile = profile_of(
+      {ProcessInfo{.id = 1, .name = "late", .start_ns = 2 * kSecondNs},
+       Summary{.notes = {{kSecondNs, kStart, "jetprof"}, {2 * kSecondNs, kStop, "late"}}},
+       RunEnd{5 * kSecondNs}});
+  EXPECT_THAT(find_pauses(profile).spans, ElementsAre(seconds(2, 5)));
+}
+
 TEST(RecordingOff, ExplainsWhyThereIsNoGpuData) {
   for (const auto& [who, fix] : {std::pair{"jetprof", "--delay"}, {"camera", "--region"}}) {
     SimulatedRun run;
