@@ -1,5 +1,5 @@
 add_executable(link_bench link_bench.cpp)
-target_link_libraries(link_bench PRIVATE jetprof_link jetprof_aggregate test_support dep::fmt
+target_link_libraries(link_bench PRIVATE jetprof_link jetprof_formats test_support dep::fmt
                                          dep::json)
 add_dependencies(link_bench jetprof jetprof-recv)
 

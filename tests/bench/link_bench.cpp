@@ -1,4 +1,4 @@
-// usage: link_bench [wire] [trace] [receiver]
+// usage: link_bench [wire] [ranges] [trace] [receiver]
 //
 // Bytes on the wire, the size of a --trace capture, and the receiver under 500 devices.
 // Each checks its counts in the same run. Files go under $TMPDIR, which for the receiver
@@ -12,6 +12,8 @@
 
 #include "bench/mxnet_mix.h"
 #include "capture/capture_file.h"
+#include "collect/window_budget.h"
+#include "formats/recording.h"
 #include "link/output.h"
 #include "link/receiver.h"
 #include "os/clock.h"
@@ -69,6 +71,56 @@ void wire() {
                events, static_cast<double>(run.received_bytes) / 1000 / kSeconds,
                events == kEventsPerSecond ? 5 : 10);
   }
+}
+
+// The recording's ranges, with their names, durations and nesting, all again 30 times a second.
+void ranges() {
+  constexpr int64_t kSeconds = 300;
+  const Recording recording =
+      read_database(test::data_path("nsys/orin_tensorrt_vlm.sqlite"), "vlm");
+  const TempDir dir;
+  const Receiver receiver({.listen = ":0", .out_dir = dir.path()});
+  Output output({.send = receiver.address(), .spool_dir = dir / "spool"});
+  output.write(run_of("orin"));
+  Aggregator aggregator({}, output);
+  std::vector<RangeEvent> events;
+  std::vector<RangeEvent> open;
+  for (const RecordedRange& range : recording.ranges) {
+    RangeEvent event = range.event;
+    const Name& name = recording.names[event.name];
+    event.name = aggregator.name(name.kind, name.text, name.domain);
+    std::erase_if(
+        open, [&](const RangeEvent& e) { return e.start_ns + e.duration_ns <= event.start_ns; });
+    event.parent = open.empty() ? kNoName : open.back().name;
+    open.push_back(event);
+    events.push_back(event);
+  }
+
+  WindowBudget budget(kSecondNs, 32'000);
+  std::mt19937_64 random(1);
+  int64_t closed_ns = 0, window_ns = 0;
+  uint64_t bytes = 0;
+  for (int64_t frame = 0; frame < kSeconds * 30; ++frame) {
+    const int64_t now_ns = frame * kSecondNs / 30;
+    for (RangeEvent event : events) {
+      event.duration_ns +=
+          event.duration_ns * static_cast<int64_t>(random() % 16) / 128;  // Jitter.
+      event.start_ns = std::max<int64_t>(now_ns - event.duration_ns, 0);
+      aggregator.add(event);
+    }
+    const int64_t end_ns = aggregator.window_end_ns(closed_ns);
+    if (now_ns < end_ns) continue;
+    aggregator.close_windows({.time_ns = end_ns});
+    const uint64_t before = std::exchange(bytes, output.status().encoded_bytes);
+    window_ns = budget.next_window_ns(bytes - before, end_ns - std::exchange(closed_ns, end_ns));
+    aggregator.set_window_ns(window_ns);
+  }
+  aggregator.finish({.time_ns = kSeconds * kSecondNs});
+  output.finish(60 * kSecondNs);
+  const LiveRun run = receiver.runs().at(0);
+  require(count(run.path).calls == events.size() * kSeconds * 30, "ranges received");
+  fmt::print("ranges    {} at 30 Hz: {:.1f} kB/s in windows of {} s (budget 32)\n", events.size(),
+             static_cast<double>(run.received_bytes) / 1000 / kSeconds, window_ns / kSecondNs);
 }
 
 void trace() {
@@ -153,7 +205,7 @@ int main(int argc, char** argv) {
   using namespace jetprof::bench;
   const std::vector<std::string> wanted(argv + 1, argv + argc);
   const std::pair<std::string, void (*)()> all[] = {
-      {"wire", wire}, {"trace", trace}, {"receiver", receiver}};
+      {"wire", wire}, {"ranges", ranges}, {"trace", trace}, {"receiver", receiver}};
   try {
     for (const auto& [name, measure] : all) {
       if (wanted.empty() || std::ranges::count(wanted, name) > 0) measure();

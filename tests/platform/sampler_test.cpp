@@ -103,7 +103,8 @@ TEST_P(EveryBoard, IsSampledInTheRightUnits) {
   tree.set_ram_used(1500);
   tree.set_fan(0.6);
   Watcher watcher(tree.options());
-  const Values values = watcher.next();
+  // GPU memory is read on a thread of its own, which may miss the first sample.
+  const Values values = tree.spec().soc == 264 ? watcher.next() : watcher.until(has("gpu.memory"));
 
   EXPECT_THAT(values, IsSupersetOf(Values{{"power.total", GetParam().total_mw},
                                           {"voltage.input", 5000},
@@ -216,7 +217,7 @@ TEST(Sampler, BoundsTheNamesOfGpuProcesses) {
       "CLIENT PROCESS PID SIZE\nuser Web Content 7 1024K\nuser Web Content 8 2048K\n";
   for (int i = 0; i < 200; ++i) table += "user app" + std::to_string(i) + " 9 1024K\n";
   tree.write("/sys/kernel/debug/nvmap/iovmm/clients", table + "total 207872K\n");
-  const Values values = first_sample(tree);
+  const Values values = Watcher(tree.options()).until(has("gpu.memory"));
   EXPECT_THAT(values, IsSupersetOf(Values{{"gpu.memory", 203},
                                           {"gpu.memory.Web_Content", 3},
                                           {"gpu.memory.app30", 1},

@@ -34,6 +34,8 @@ def forbidden_includes(folder: str, text: str) -> list[str]:
     """In quotes, only allowed folders. In brackets, none of our other folders."""
     found = []
     for bracket, path in re.findall(r'^\s*#\s*include\s*(["<])([^">]+)', text, re.MULTILINE):
+        if re.fullmatch(r"\w+\.inc", path):  # Generated into the folder's own build folder.
+            continue
         target = posixpath.normpath(path).removeprefix("src/").split("/")[0]
         if target not in allowed(folder) and (bracket == '"' or target in [*USES, "tests"]):
             found.append(path)
