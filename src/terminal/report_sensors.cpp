@@ -86,7 +86,8 @@ void add_sensors(Page& page, const Profile& profile) {
   std::erase_if(zones, is_placeholder_zone);
   std::ranges::stable_sort(zones, std::greater(),
                            [&](const std::string& zone) { return profile.sensors.at(zone).max; });
-  std::ranges::stable_partition(zones, [](const std::string& zone) { return zone == "temp.gpu"; });
+  std::stable_partition(zones.begin(), zones.end(),
+                        [](const std::string& zone) { return zone == "temp.gpu"; });
   zones.resize(std::min(zones.size(), kMaxTemperatures));
   for (const std::string& zone : zones) sensors.add(zone);
   for (const char* name : {"fan.rpm", "ram.used", "gpu.memory"}) sensors.add(name);
