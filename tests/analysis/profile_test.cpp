@@ -60,9 +60,10 @@ TEST(ProfileBuilder, GivesTheSameForSummariesInAnyOrder) {
   std::vector<Record> records = run.finish();
   const ProfileOptions options{.frame = "frame", .max_slots = 16};
   const Profile in_order = profile_of(records, options);
-  const auto summaries = std::ranges::stable_partition(
-      records, [](const Record& record) { return !std::holds_alternative<Summary>(record); });
-  std::ranges::shuffle(summaries, std::mt19937(7));
+  const auto summaries = std::stable_partition(
+      records.begin(), records.end(),
+      [](const Record& record) { return !std::holds_alternative<Summary>(record); });
+  std::shuffle(summaries, records.end(), std::mt19937(7));
   const Profile shuffled = profile_of(records, options);
 
   EXPECT_EQ(row_named(shuffled.gpu, "resize").totals.calls, 1200U);
