@@ -206,7 +206,7 @@ TEST_F(Guest, TheProgramFinishesAfterTheCollectorIsKilled) {
 // Short windows stand for a long run. tests/bench/day_bench.cpp measures the memory of a whole day.
 TEST_F(Guest, NumberedFramesDoNotCrowdOutNamesThatComeLater) {
   const Report report = profile(
-      "push main repeat 30000 { range first-# } sleep 600 "
+      "push main repeat 30000 { range first-# } sleep 3000 "
       "repeat 300 { range second-# push late kernel late 10 pop sleep 1 } sync pop",
       0, {"--window", "10ms", "--budget", "1GB"});
   EXPECT_EQ(report.ranges.at("late").figures.calls, 300);

@@ -77,10 +77,16 @@ TEST_F(Region, OneThatLaunchesNoneOfAKernelReportsNone) {
 }
 
 TEST_F(Region, ShedEventsAreGatedToo) {
-  const Report report =
-      profile({"--profile-from-start", "off", "--ring-size", "8KiB"},
-              "repeat 5000 { kernel net 3 } call cudaProfilerStart repeat 5000 { kernel net 2 } "
-              "call cudaProfilerStop repeat 5000 { kernel net 3 } sync");
+  write_program("app",
+                "repeat 5000 { kernel net 3 } call cudaProfilerStart repeat 5000 { kernel net 2 } "
+                "call cudaProfilerStop repeat 5000 { kernel net 3 } sync");
+  // With the collector stopped, the rings are sure to overflow.
+  const Outcome outcome =
+      jetprof({"run", "-o", capture, "--profile-from-start", "off", "--ring-size", "8KiB", "sh",
+               "-c", "kill -STOP $PPID; ./app; kill -CONT $PPID"},
+              options);
+  ASSERT_EQ(outcome.status, 0) << outcome.err;
+  const Report report({capture});
   EXPECT_EQ(report.gpu.at("net").figures, (Figures{5000, 10'000, 2, 2}));
   EXPECT_GT(report.integer("/loss/shed"), 0);
 }
