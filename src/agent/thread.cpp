@@ -4,7 +4,6 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <cstdlib>
 #include <new>
 #include <utility>
 
@@ -16,7 +15,7 @@ namespace {
 pthread_once_t key_once = PTHREAD_ONCE_INIT;
 pthread_key_t exit_key;
 bool has_exit_key = false;
-// An allocator that is itself annotated calls NVTX from inside create().
+// An allocator that is itself annotated calls NVTX from inside open_session().
 thread_local bool creating = false;
 
 }  // namespace
@@ -36,7 +35,8 @@ Thread* Thread::create() {
   const KeepErrno keep_errno;
   creating = true;
   Session* session = open_session();
-  void* memory = session != nullptr ? std::malloc(sizeof(Thread)) : nullptr;
+  // Not from the program's heap, where its leak checker would find it lost in a child of fork.
+  void* memory = session != nullptr ? map_zeroed<Thread>(true) : nullptr;
   if (memory != nullptr) {
     auto* thread = new (memory) Thread(*session);
     pthread_once(&key_once, [] { has_exit_key = pthread_key_create(&exit_key, destroy) == 0; });
@@ -64,9 +64,7 @@ void Thread::destroy(void* thread) {
   if (self.ring_ != ring::kSharedRing) {
     session.ring_held[self.ring_].store(false, std::memory_order_release);
   }
-  creating = true;
-  std::free(thread);
-  creating = false;
+  munmap(thread, sizeof(Thread));
 }
 
 void Thread::forget_after_fork() {
