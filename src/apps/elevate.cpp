@@ -13,6 +13,7 @@
 #include "apps/program.h"
 #include "model/error.h"
 #include "os/file.h"
+#include "os/peer.h"
 #include "ring/handover.h"
 
 namespace jetprof {
@@ -26,13 +27,6 @@ struct Greeting {
 
 constexpr uint32_t kMaxGroups = 65536;
 constexpr uint32_t kMaxEnvironmentBytes = 16U << 20;
-
-ucred peer_of(const Fd& connection) {
-  ucred peer{0, static_cast<uid_t>(-1), static_cast<gid_t>(-1)};
-  socklen_t length = sizeof(peer);
-  getsockopt(connection.get(), SOL_SOCKET, SO_PEERCRED, &peer, &length);
-  return peer;
-}
 
 template <typename T>
 std::string_view bytes_of(const T* values, size_t count) {
@@ -89,9 +83,10 @@ int run_elevated(const Arguments& arguments) {
   while (!sudo.exit_status()) {
     std::array<pollfd, 2> fds = {{{signals.fd(), POLLIN, 0}, {listener.get(), POLLIN, 0}}};
     poll(fds.data(), fds.size(), -1);
-    if (Fd peer(accept4(listener.get(), nullptr, nullptr, SOCK_CLOEXEC)); peer_of(peer).uid == 0) {
-      greet(peer);
-      elevated = std::move(peer);
+    Fd connection(accept4(listener.get(), nullptr, nullptr, SOCK_CLOEXEC));
+    if (const std::optional<ucred> peer = peer_of(connection); peer && peer->uid == 0) {
+      greet(connection);
+      elevated = std::move(connection);
       listener.reset();
     }
     while (const std::optional<Signals::Signal> signal = signals.next()) {
@@ -108,8 +103,10 @@ Caller meet_caller(const std::string& socket_name) {
   const socklen_t length = ring::unix_address(socket_name, address);
   Fd connection(socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0));
   const char* sudo_uid = std::getenv("SUDO_UID");
-  if (connect(connection.get(), reinterpret_cast<sockaddr*>(&address), length) != 0 ||
-      sudo_uid == nullptr || std::to_string(peer_of(connection).uid) != sudo_uid) {
+  const bool connected =
+      connect(connection.get(), reinterpret_cast<sockaddr*>(&address), length) == 0;
+  const std::optional<ucred> peer = peer_of(connection);
+  if (!connected || !peer || sudo_uid == nullptr || std::to_string(peer->uid) != sudo_uid) {
     throw Error(fmt::format("{} is only for `jetprof run --sudo` itself.", kElevatedFlag));
   }
   Greeting greeting{};
@@ -127,8 +124,7 @@ Caller meet_caller(const std::string& socket_name) {
     const size_t equals = entry.find('=');
     if (equals != std::string::npos) setenv(entry.substr(0, equals).c_str(), &entry[equals + 1], 1);
   }
-  const ucred peer = peer_of(connection);
-  return {peer.uid, peer.gid, std::move(connection)};
+  return {peer->uid, peer->gid, std::move(connection)};
 }
 
 void use_files_as(const Caller& caller) {

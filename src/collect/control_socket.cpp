@@ -11,6 +11,7 @@
 #include "model/error.h"
 #include "os/clock.h"
 #include "os/file.h"
+#include "os/peer.h"
 #include "ring/handover.h"
 
 namespace jetprof {
@@ -164,14 +165,10 @@ std::vector<Request> ControlSocket::take_requests() {
     Pending pending{.since_ns = monotonic_ns()};
     pending.request.connection = Fd(accept4(listener_.get(), nullptr, nullptr, SOCK_CLOEXEC));
     if (!pending.request.connection) break;
-    ucred peer{};
-    socklen_t length = sizeof(peer);
-    if (getsockopt(pending.request.connection.get(), SOL_SOCKET, SO_PEERCRED, &peer, &length) !=
-        0) {
-      continue;
-    }
-    pending.request.pid = peer.pid;
-    pending.request.uid = peer.uid;
+    const std::optional<ucred> peer = peer_of(pending.request.connection);
+    if (!peer) continue;
+    pending.request.pid = peer->pid;
+    pending.request.uid = peer->uid;
     if (is_done(pending)) continue;
     // Silent peers must not be able to keep others out.
     if (waiting.size() == kMaxPending) waiting.erase(waiting.begin());
