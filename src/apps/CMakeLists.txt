@@ -1,10 +1,5 @@
-set(folders "")
-foreach(folder IN ITEMS os cupti platform collect link analysis formats terminal web)
-  if(TARGET jetprof_${folder})
-    list(APPEND folders ${folder})
-  endif()
-endforeach()
-jetprof_library(apps USES ${folders} PRIVATE dep::cli11 dep::fmt dep::json dep::cuda ${CMAKE_DL_LIBS})
+jetprof_library(apps USES os cupti platform collect link analysis formats terminal web
+                PRIVATE dep::cli11 dep::fmt dep::json dep::cuda ${CMAKE_DL_LIBS})
 set_source_files_properties(version.cpp PROPERTIES
                             COMPILE_DEFINITIONS JETPROF_VERSION="${PROJECT_VERSION}")
 
