@@ -92,7 +92,7 @@ void serve_as_daemon(const DaemonPlan& plan) {
   const int fd = signals.fd();
   for (bool stop = false; !stop;) {
     collector.serve({&fd, 1});
-    while (const auto signal = signals.next()) stop = stop || Signals::asks_to_stop(signal->number);
+    while (const auto signal = signals.next()) stop = stop || signals.asks_to_stop(signal->number);
   }
   collector.finish(std::nullopt, false);
   if (plan.report) plan.report();

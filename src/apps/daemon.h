@@ -17,7 +17,7 @@ struct DaemonPlan {
   std::function<void()> report;  // At the end; may be empty.
 };
 
-// Collects until it is sent SIGINT, SIGTERM or SIGHUP.
+// Collects until a signal asks it to stop.
 void serve_as_daemon(const DaemonPlan& plan);
 
 // Makes the socket's folder if it is not there, and keeps a copy of the agent in it, so that one

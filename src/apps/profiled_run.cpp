@@ -108,7 +108,7 @@ class SignalRelay {
     bool stop = false;
     const auto pass = [&](Signals::Signal signal) {
       if (signal.number != SIGCHLD && !signal.from_terminal) program_.signal(signal.number);
-      stop = stop || Signals::asks_to_stop(signal.number);
+      stop = stop || signals_.asks_to_stop(signal.number);
     };
     while (const std::optional<Signals::Signal> signal = signals_.next()) pass(*signal);
     while (fds_.size() > 1) {

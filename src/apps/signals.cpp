@@ -13,6 +13,11 @@ Signals::Signals() {
   by_default.sa_handler = SIG_DFL;
   sigaction(SIGCHLD, &by_default, &first_child_action_);
 
+  // Linux delivers a blocked signal even if it is ignored, so nohup alone would not hold.
+  struct sigaction on_hang_up {};
+  sigaction(SIGHUP, nullptr, &on_hang_up);
+  under_nohup_ = on_hang_up.sa_handler == SIG_IGN;
+
   sigset_t set;
   sigemptyset(&set);
   for (const int number : {SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGUSR1, SIGUSR2, SIGALRM, SIGCHLD}) {

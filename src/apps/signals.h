@@ -25,13 +25,15 @@ class Signals {
   // In a child, before exec: puts back what jetprof itself was started with.
   void restore() const;
 
-  static bool asks_to_stop(int number) {
-    return number == SIGINT || number == SIGTERM || number == SIGHUP || number == SIGQUIT;
+  bool asks_to_stop(int number) const {
+    if (number == SIGHUP) return !under_nohup_;
+    return number == SIGINT || number == SIGTERM || number == SIGQUIT;
   }
 
  private:
   sigset_t first_mask_{};
   struct sigaction first_child_action_ {};
+  bool under_nohup_ = false;
   Fd fd_;
 };
 
