@@ -68,8 +68,14 @@ struct Flags::Parser {
       const std::string name = word->substr(0, word->starts_with("--") ? word->find('=') : 2);
       const CLI::Option* option = app.get_option_no_throw(name);
       if (option == nullptr) refuse_unknown_flag(name);
+      const bool takes_value = option->get_items_expected_max() != 0;
+      if (takes_value && *word == name + "=") {
+        // As from --frame=$UNSET. CLI11 would take the next flag for its value.
+        flags.insert(flags.end(), {name, std::string()});
+        continue;
+      }
       flags.push_back(*word);
-      if (name != *word || option->get_items_expected_max() == 0) continue;
+      if (name != *word || !takes_value) continue;
       if (++word == arguments.end()) {
         throw Error(fmt::format("{} needs a value: {} {}.", name, name, option->get_type_name()));
       }
