@@ -256,6 +256,8 @@ Settings SettingFlags::read() const {
   settings.file = config_.empty() ? environment("JETPROF_CONFIG") : config_;
   if (settings.file.empty()) settings.file = usual_file();
   if (!settings.file.empty()) apply_file(names_, settings);
+  // The secret itself is no setting, but as a variable it too beats the file.
+  if (!environment("JETPROF_TOKEN").empty()) settings.token_file.clear();
   for (const std::string& name : names_) apply_variable(*find_setting(name), settings);
   for (const auto& [name, value] : given_) {
     const Setting& setting = *find_setting(name);

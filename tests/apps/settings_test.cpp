@@ -64,6 +64,15 @@ TEST_F(SettingsTest, AFlagBeatsTheEnvironmentWhichBeatsTheFile) {
   EXPECT_EQ(settings.collect, std::nullopt);
 }
 
+TEST_F(SettingsTest, ASecretInTheEnvironmentBeatsTheFileButNotAFlag) {
+  const std::string xml = "<jetprof><token-file>/old</token-file></jetprof>";
+  set_variable("JETPROF_TOKEN", "");
+  EXPECT_EQ(read_with(xml).token_file, "/old");
+  set_variable("JETPROF_TOKEN", "new");
+  EXPECT_EQ(read_with(xml).token_file, "");
+  EXPECT_EQ(read_with(xml, {"--token-file", "/newest"}).token_file, "/newest");
+}
+
 TEST_F(SettingsTest, TheUsersFileIsFoundAndOnlyWantedSettingsAreTaken) {
   set_variable("XDG_CONFIG_HOME", folder_.path());
   write_file(folder_ / "jetprof/jetprof.xml",
