@@ -4,11 +4,14 @@
 
 #include <array>
 #include <ctime>
+#include <filesystem>
 #include <random>
 
 #include "analysis/names.h"
 #include "apps/version.h"
+#include "capture/capture_file.h"
 #include "link/secret.h"
+#include "model/error.h"
 #include "model/text.h"
 #include "os/file.h"
 
@@ -67,6 +70,17 @@ OutputOptions output_options(const Settings& settings) {
   options.spool_cap_bytes = settings.spool_bytes.value_or(options.spool_cap_bytes);
   options.backlog_bytes_per_s = settings.backlog_bytes_per_s.value_or(options.backlog_bytes_per_s);
   return options;
+}
+
+void check_replaceable(const std::string& path) {
+  if (std::error_code ignored; !std::filesystem::is_regular_file(path, ignored)) return;
+  const std::optional<std::string> head = read_file(path, 4096);
+  if (!head) {
+    throw Error(fmt::format("{} exists and cannot be read: {}; remove it, or give -o another name.",
+                            path, errno_text()));
+  }
+  if (head->empty() || looks_like_capture(*head)) return;
+  throw Error(path + " exists and is not a capture; remove it, or give -o another name.");
 }
 
 std::string state_folder() {

@@ -21,6 +21,9 @@ CollectorOptions collector_options(const Settings& settings, const std::string& 
 // With no capture and no spool unless the settings name one.
 OutputOptions output_options(const Settings& settings);
 
+// Throws Error if `path` is a file that holds, or may hold, anything but a capture.
+void check_replaceable(const std::string& path);
+
 // Where jetprof keeps files for this user when not told: $XDG_STATE_HOME/jetprof, or the like.
 std::string state_folder();
 

@@ -23,6 +23,7 @@ int daemon_command(const Arguments& arguments) {
   const std::string state = is_system ? "/var/lib/jetprof" : state_folder();
   OutputOptions& output = plan.output = output_options(settings);
   if (!output.send.empty() && output.spool_dir.empty()) output.spool_dir = state + "/spool";
+  check_replaceable(capture);
   output.capture_path = capture;
   if (capture.empty()) {
     output.capture_dir =

@@ -1,11 +1,8 @@
 #include <unistd.h>
 
-#include <filesystem>
-
 #include "apps/commands.h"
 #include "apps/profiled_run.h"
 #include "apps/program.h"
-#include "capture/capture_file.h"
 #include "model/error.h"
 #include "os/file.h"
 #include "terminal/text_report.h"
@@ -16,12 +13,8 @@ namespace {
 class TextView : public RunView {
  public:
   std::string open(pid_t) override {
-    std::error_code ignored;
-    const std::string head = std::filesystem::is_regular_file(capture, ignored)
-                                 ? read_file(capture, 4096).value_or("")
-                                 : "";
-    if (head.empty() || looks_like_capture(head)) return capture;
-    throw Error(capture + " exists and is not a capture; remove it, or give -o another name.");
+    check_replaceable(capture);
+    return capture;
   }
   void say(const std::string& sentence) override { say_on_stderr(sentence); }
   void report(const Profile& profile) override {
