@@ -18,10 +18,8 @@ class TextView : public RunView {
   }
   void say(const std::string& sentence) override { say_on_stderr(sentence); }
   void report(const Profile& profile) override {
-    if (!quiet)
-      write_all(STDERR_FILENO,
-                "\n" + text_report(profile, {.color = isatty(STDERR_FILENO) != 0 &&
-                                                      std::getenv("NO_COLOR") == nullptr}));
+    if (quiet) return;
+    write_all(STDERR_FILENO, "\n" + text_report(profile, text_options_for(STDERR_FILENO)));
   }
 
   std::string capture;

@@ -2,7 +2,6 @@
 #include <sys/socket.h>
 
 #include <array>
-#include <cstdlib>
 
 #include "aggregate/aggregator.h"
 #include "apps/commands.h"
@@ -14,6 +13,7 @@
 #include "os/file.h"
 #include "platform/sampler.h"
 #include "terminal/full_screen.h"
+#include "terminal/text_report.h"
 #include "terminal/top_screen.h"
 
 namespace jetprof {
@@ -147,8 +147,7 @@ void print_once(Source& source, TopState state) {
 }
 
 void watch(Source& source, TopState state) {
-  const char* no_color = std::getenv("NO_COLOR");
-  const bool styled = no_color == nullptr || *no_color == '\0';
+  const bool styled = text_options_for(STDOUT_FILENO).color;
   FullScreen screen;
   RecentView view = source.view();
   bool stale = true;
