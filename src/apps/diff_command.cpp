@@ -1,5 +1,6 @@
 #include "analysis/diff.h"
 #include "apps/commands.h"
+#include "apps/output_file.h"
 #include "apps/reading_flags.h"
 #include "formats/json_report.h"
 #include "model/error.h"

@@ -1,12 +1,10 @@
-#include <unistd.h>
-
 #include "apps/commands.h"
 #include "apps/doctor/child.h"
 #include "apps/doctor/diagnosis.h"
+#include "apps/output_file.h"
 #include "link/probe.h"
 #include "link/secret.h"
 #include "model/error.h"
-#include "os/file.h"
 
 namespace jetprof {
 namespace {
@@ -55,10 +53,7 @@ int doctor_command(const Arguments& arguments) {
   doctor::check_cuda(settings, diagnosis);
   diagnosis.checks.push_back(host_check(settings));
   if (gpu_test) doctor::test_gpu(settings, diagnosis);
-  if (!write_all(STDOUT_FILENO,
-                 json || format == "json" ? as_json(diagnosis) : as_text(diagnosis))) {
-    throw Error("Cannot write to standard output: " + errno_text() + ".");
-  }
+  print_result(json || format == "json" ? as_json(diagnosis) : as_text(diagnosis));
   return all_passed(diagnosis) ? 0 : 1;
 }
 

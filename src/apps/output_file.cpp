@@ -36,6 +36,11 @@ bool is_input(const struct stat& output, const std::string& input) {
 
 }  // namespace
 
+void print_result(std::string_view text) {
+  if (!write_all(STDOUT_FILENO, text))
+    throw Error("Cannot write the result: " + errno_text() + ".");
+}
+
 OutputFile::OutputFile(const std::string& path, const std::string& input) : path_(path) {
   struct stat status {};
   if (stat(path.c_str(), &status) == 0) {

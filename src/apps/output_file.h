@@ -1,8 +1,12 @@
 #pragma once
 
 #include <string>
+#include <string_view>
 
 namespace jetprof {
+
+// To standard output. Throws Error.
+void print_result(std::string_view text);
 
 // The result of a conversion. It is written under a temporary name beside `path`, and replaces
 // `path` only when it is whole: an error or Ctrl-C leaves nothing behind. One at a time.

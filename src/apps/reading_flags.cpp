@@ -13,7 +13,6 @@
 #include "apps/progress.h"
 #include "model/error.h"
 #include "model/text.h"
-#include "os/file.h"
 
 namespace jetprof {
 namespace {
@@ -72,11 +71,6 @@ std::optional<double> parse_amount(std::string_view text, std::string_view unit)
   const auto [rest, error] = std::from_chars(start, plain.c_str() + plain.size(), value);
   if (error != std::errc() || !std::isfinite(value) || value < 0) return std::nullopt;
   return strcasecmp(rest, std::string(unit).c_str()) == 0 ? std::optional(value) : std::nullopt;
-}
-
-void print_result(std::string_view text) {
-  if (!write_all(STDOUT_FILENO, text))
-    throw Error("Cannot write the result: " + errno_text() + ".");
 }
 
 }  // namespace jetprof

@@ -32,7 +32,4 @@ struct ReadingFlags {
 // A number that is not negative, followed by `unit` in any letter case.
 std::optional<double> parse_amount(std::string_view text, std::string_view unit);
 
-// To standard output. Throws Error.
-void print_result(std::string_view text);
-
 }  // namespace jetprof

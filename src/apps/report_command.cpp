@@ -4,6 +4,7 @@
 
 #include "analysis/deadline.h"
 #include "apps/commands.h"
+#include "apps/output_file.h"
 #include "apps/reading_flags.h"
 #include "formats/json_report.h"
 #include "formats/nvprof_report.h"

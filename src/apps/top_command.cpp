@@ -2,15 +2,16 @@
 #include <sys/socket.h>
 
 #include <array>
+#include <cerrno>
 
 #include "aggregate/aggregator.h"
 #include "apps/commands.h"
+#include "apps/output_file.h"
 #include "apps/settings.h"
 #include "capture/frame.h"
 #include "collect/control_client.h"
 #include "model/error.h"
 #include "os/clock.h"
-#include "os/file.h"
 #include "platform/sampler.h"
 #include "terminal/full_screen.h"
 #include "terminal/text_report.h"
@@ -143,7 +144,7 @@ void print_once(Source& source, TopState state) {
   for (const std::string& line : top_screen(view, state, {100, 40, false, false}))
     text += line + "\n";
   text.erase(text.find_last_not_of('\n') + 2);
-  if (!write_all(STDOUT_FILENO, text)) throw Error("Cannot write: " + errno_text() + ".");
+  print_result(text);
 }
 
 void watch(Source& source, TopState state) {
