@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <fmt/format.h>
 #include <grp.h>
+#include <sys/socket.h>
 #include <sys/stat.h>
 
 #include <filesystem>
@@ -29,6 +30,14 @@ std::optional<gid_t> permitted_group(const std::string& name) {
   if (const std::optional<int64_t> number = whole_number(name); number >= 0) return *number;
   throw Error(
       fmt::format("There is no group '{}'; make it with groupadd, or give its number.", name));
+}
+
+// True too if the caller of --sudo has gone: then only root could stop this.
+bool caller_asks_to_stop(const Caller& caller, const Signals& signals) {
+  char number = 0;
+  const ssize_t got = recv(caller.signals.get(), &number, 1, MSG_DONTWAIT);
+  if (got < 0) return errno != EAGAIN;
+  return got == 0 || signals.asks_to_stop(number);
 }
 
 }  // namespace
@@ -82,21 +91,27 @@ void serve_as_daemon(const DaemonPlan& plan) {
   options.aggregator.trace_events = plan.trace_events;
   for (const auto& [name, value] : plan.variables)
     options.agent_variables += name + "=" + value + '\0';
-  Outputs outputs(plan.output, plan.sinks, plan.say);
+  if (plan.caller != nullptr) use_files_as(*plan.caller);
+  OutputOptions output = plan.output;
+  if (plan.open) output.capture_path = plan.open();
+  Outputs outputs(output, plan.sinks, plan.say);
   Collector collector(options, socket, sampler, outputs);
   const std::string choice =
       path == own_daemon_socket() ? "" : " " + shell_words({"--socket", path});
   plan.say(fmt::format("Collecting on {}. To profile a shell's programs: eval \"$(jetprof env{})\"",
                        path, choice));
 
-  const int fd = signals.fd();
+  std::vector<int> fds = {signals.fd()};
+  if (plan.caller != nullptr) fds.push_back(plan.caller->signals.get());
   for (bool stop = false; !stop;) {
-    collector.serve({&fd, 1});
+    collector.serve(fds);
+    stop = plan.caller != nullptr && caller_asks_to_stop(*plan.caller, signals);
     while (const auto signal = signals.next()) stop = stop || signals.asks_to_stop(signal->number);
   }
   collector.finish(std::nullopt, false);
   if (plan.report) plan.report();
   outputs.finish();
+  if (plan.caller != nullptr) use_files_as({.uid = 0, .gid = 0});  // To remove root's socket.
 }
 
 }  // namespace jetprof

@@ -4,6 +4,7 @@
 
 #include "apps/agent_variables.h"
 #include "apps/collecting.h"
+#include "apps/elevate.h"
 
 namespace jetprof {
 
@@ -14,7 +15,10 @@ struct DaemonPlan {
   uint64_t trace_events = 0;
   std::vector<RecordSink*> sinks;
   Say say;
-  std::function<void()> report;  // At the end; may be empty.
+  // Each may be empty. The first is called before any output, and returns the capture's path.
+  std::function<std::string()> open;
+  std::function<void()> report;
+  const Caller* caller = nullptr;  // Under --sudo.
 };
 
 // Collects until a signal asks it to stop.

@@ -145,16 +145,21 @@ void print_from_file(const NvprofFlags& given) {
 
 void profile_all_processes(const RunPlan& run, NvprofView& view) {
   ProfileBuilder profile;
+  const auto open_view = [&] {
+    std::string capture = view.open(getpid());
+    view.say("Profiling all programs that have jetprof's variables. Type Ctrl-C for the report.");
+    return capture;
+  };
   DaemonPlan plan{.settings = run.settings,
                   .variables = run.variables,
                   .output = output_options(run.settings),
                   .trace_events = run.trace_events,
                   .sinks = {&profile},
                   .say = [&](const std::string& sentence) { view.say(sentence); },
-                  .report = [&] { view.report(profile.finish()); }};
+                  .open = open_view,
+                  .report = [&] { view.report(profile.finish()); },
+                  .caller = run.caller};
   if (view.extra_sink() != nullptr) plan.sinks.push_back(view.extra_sink());
-  plan.output.capture_path = view.open(getpid());
-  view.say("Profiling all programs that have jetprof's variables. Type Ctrl-C for the report.");
   serve_as_daemon(plan);
 }
 
