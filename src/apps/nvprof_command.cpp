@@ -188,11 +188,19 @@ int nvprof_command(const Arguments& arguments, const Caller* caller) {
     print_from_file(given);
     return 0;
   }
+  if (given.all_processes && (plan.delay_ns || plan.duration_ns)) {
+    throw Error(
+        "--delay and --duration count from a program's start; with --profile-all-processes, use "
+        "`jetprof ctl start` and `ctl stop`.");
+  }
   plan.caller = caller;
   plan.variables[ring::kApiTraceVariable] = given.api_trace;
   // nvprof obeys cudaProfilerStop even when it profiles from the start.
   plan.variables.try_emplace(ring::kRegionVariable, "profiler-on");
-  if (run_flags.needs_elevation()) return run_elevated(arguments);
+  if (run_flags.needs_elevation()) {
+    if (!given.all_processes) find_program(plan.command[0]);  // Before a password is asked for.
+    return run_elevated(arguments);
+  }
   NvprofView view(given);
   if (!given.all_processes) return profile_program(plan, view);
   profile_all_processes(plan, view);
