@@ -72,11 +72,12 @@ class Packages(Case):
 
     def test_the_debs_suit_an_old_dpkg_and_lintian(self) -> None:
         self.require_programs("lintian")
-        self.package("*_arm64.deb")
-        for deb in (BUILD / "dist").glob("*.deb"):
+        host = self.call(["dpkg", "--print-architecture"]).stdout.strip()
+        for architecture in ("arm64", host):
+            deb = self.package(f"*_{architecture}.deb")
             members = self.call(["ar", "t", deb]).stdout.split()
             self.assertEqual(members, ["debian-binary", "control.tar.xz", "data.tar.xz"])
-        self.call(["lintian", "--fail-on", "error", *(BUILD / "dist").glob("*.deb")])
+            self.call(["lintian", "--fail-on", "error", deb])
 
     def test_every_command_has_a_man_page_with_its_flags(self) -> None:
         self.require_programs("man")
