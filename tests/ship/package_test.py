@@ -79,6 +79,12 @@ class Packages(Case):
             self.assertEqual(members, ["debian-binary", "control.tar.xz", "data.tar.xz"])
             self.call(["lintian", "--fail-on", "error", deb])
 
+    def test_the_manual_comes_with_what_it_links_to(self) -> None:
+        manual = self.unpack() / "share/doc/jetprof"
+        for page in [manual / "README.md", *manual.glob("docs/*.md")]:
+            for link in re.findall(r"\]\(([\w./-]+)[#)]", page.read_text()):
+                self.assertTrue((page.parent / link).exists(), f"{page.name} links to {link}")
+
     def test_every_command_has_a_man_page_with_its_flags(self) -> None:
         self.require_programs("man")
         pages = self.unpack() / "share/man/man1"
