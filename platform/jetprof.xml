@@ -36,16 +36,17 @@
   <group>video</group>
   -->
 
-  <!-- When a new capture file is started, on the device and on the host.
+  <!-- Capture files, for both the daemon and jetprof-recv: when a new one is started, and when old
+       ones are deleted. Unless set, the daemon keeps 1GB and jetprof-recv keeps everything.
   <rotate-size>64MB</rotate-size>
   <rotate-time>1h</rotate-time>
-  -->
-
-  <!-- jetprof-recv. Nothing is deleted unless a retention is set.
-  <listen>0.0.0.0</listen>
-  <http>127.0.0.1</http>
-  <recv-out>/var/lib/jetprof-recv</recv-out>
   <retention>30d</retention>
   <retention-size>50GB</retention-size>
+  -->
+
+  <!-- jetprof-recv.
+  <listen>0.0.0.0</listen>
+  <http>127.0.0.1</http>
+  <recv-out>/var/lib/jetprof-recv/captures</recv-out>
   -->
 </jetprof>

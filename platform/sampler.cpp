@@ -29,8 +29,8 @@ namespace {
 
 using Lock = Condition::Lock;
 
-constexpr int64_t kPatienceNs =
-    20 * kMillisecondNs;                    // A read is blocked after one to two of these.
+// A read counts as blocked after one to two of these.
+constexpr int64_t kPatienceNs = 20 * kMillisecondNs;
 constexpr int kPatienceWhileRunnable = 50;  // A leader that only lacks a core gets more.
 constexpr int kQuickReadsToReturn = 10;
 constexpr int64_t kStaleNs = 2 * kSecondNs;

@@ -24,8 +24,7 @@ struct TegrastatsSample {
   std::optional<int64_t> local_s;
   // The time of day in what a journal or a script put before it.
   std::optional<int64_t> prefix_s;
-  // What the line marks as off or not connected has no field, but an engine that is off has clock
-  // 0.
+  // None for what is off or not connected, except that an engine that is off has clock 0.
   std::vector<TegrastatsField> fields;
   std::vector<std::string> unknown;  // Words that fit no field.
   bool has_placeholder = false;      // The "EMC_FREQ 0%" that is printed without root.
