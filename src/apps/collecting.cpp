@@ -10,6 +10,7 @@
 #include "analysis/names.h"
 #include "apps/version.h"
 #include "capture/capture_file.h"
+#include "link/archive.h"
 #include "link/secret.h"
 #include "model/error.h"
 #include "model/text.h"
@@ -69,6 +70,15 @@ OutputOptions output_options(const Settings& settings) {
   }
   options.spool_cap_bytes = settings.spool_bytes.value_or(options.spool_cap_bytes);
   options.backlog_bytes_per_s = settings.backlog_bytes_per_s.value_or(options.backlog_bytes_per_s);
+  return options;
+}
+
+OutputOptions passing_output_options(const Settings& settings) {
+  OutputOptions options = output_options(settings);
+  // One for each host, so that what was meant for one is not later sent to another.
+  if (options.spool_dir.empty() && !options.send.empty()) {
+    options.spool_dir = state_folder() + "/spool/" + safe_file_name(options.send);
+  }
   return options;
 }
 

@@ -20,6 +20,8 @@ CollectorOptions collector_options(const Settings& settings, const std::string& 
                                    const Sampler& sampler);
 // With no capture and no spool unless the settings name one.
 OutputOptions output_options(const Settings& settings);
+// For a collector that is not a service: with `send` it has a spool in the user's state folder.
+OutputOptions passing_output_options(const Settings& settings);
 
 // Throws Error if `path` is a file that holds, or may hold, anything but a capture.
 void check_replaceable(const std::string& path);

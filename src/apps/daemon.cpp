@@ -89,6 +89,7 @@ void serve_as_daemon(const DaemonPlan& plan) {
 
   CollectorOptions options = collector_options(plan.settings, "daemon", sampler);
   options.aggregator.trace_events = plan.trace_events;
+  options.delay_ns = plan.delay_ns;
   for (const auto& [name, value] : plan.variables)
     options.agent_variables += name + "=" + value + '\0';
   if (plan.caller != nullptr) use_files_as(*plan.caller);
@@ -103,8 +104,8 @@ void serve_as_daemon(const DaemonPlan& plan) {
 
   std::vector<int> fds = {signals.fd()};
   if (plan.caller != nullptr) fds.push_back(plan.caller->signals.get());
-  for (bool stop = false; !stop;) {
-    collector.serve(fds);
+  const int64_t until_ns = plan.duration_ns ? plan.delay_ns + *plan.duration_ns : INT64_MAX;
+  for (bool stop = false; !stop && collector.serve(fds, until_ns);) {
     stop = plan.caller != nullptr && caller_asks_to_stop(*plan.caller, signals);
     while (const auto signal = signals.next()) stop = stop || signals.asks_to_stop(signal->number);
   }

@@ -13,6 +13,8 @@ struct DaemonPlan {
   Variables variables;  // What `jetprof env` is to pass on to programs.
   OutputOptions output;
   uint64_t trace_events = 0;
+  int64_t delay_ns = 0;
+  std::optional<int64_t> duration_ns;  // After the delay.
   std::vector<RecordSink*> sinks;
   Say say;
   // Each may be empty. The first is called before any output, and returns the capture's path.
@@ -21,7 +23,7 @@ struct DaemonPlan {
   const Caller* caller = nullptr;  // Under --sudo.
 };
 
-// Collects until a signal asks it to stop.
+// Collects until a signal asks it to stop, or for the plan's duration.
 void serve_as_daemon(const DaemonPlan& plan);
 
 // Makes the socket's folder if it is not there, and keeps a copy of the agent in it, so that one

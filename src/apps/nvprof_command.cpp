@@ -152,8 +152,10 @@ void profile_all_processes(const RunPlan& run, NvprofView& view) {
   };
   DaemonPlan plan{.settings = run.settings,
                   .variables = run.variables,
-                  .output = output_options(run.settings),
+                  .output = passing_output_options(run.settings),
                   .trace_events = run.trace_events,
+                  .delay_ns = run.delay_ns.value_or(0),
+                  .duration_ns = run.duration_ns,
                   .sinks = {&profile},
                   .say = [&](const std::string& sentence) { view.say(sentence); },
                   .open = open_view,
@@ -187,11 +189,6 @@ int nvprof_command(const Arguments& arguments, const Caller* caller) {
     if (!given.output.empty()) throw Error("-i takes no -o; use `jetprof import FILE -o OUT`.");
     print_from_file(given);
     return 0;
-  }
-  if (given.all_processes && (plan.delay_ns || plan.duration_ns)) {
-    throw Error(
-        "--delay and --duration count from a program's start; with --profile-all-processes, use "
-        "`jetprof ctl start` and `ctl stop`.");
   }
   plan.caller = caller;
   plan.variables[ring::kApiTraceVariable] = given.api_trace;

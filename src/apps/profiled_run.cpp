@@ -166,14 +166,10 @@ void collect_and_report(const RunPlan& plan, RunView& view, Program& program, Si
   options.delay_ns = plan.delay_ns.value_or(0);
   if (plan.caller != nullptr) use_files_as(*plan.caller);
 
-  OutputOptions output = output_options(plan.settings);
+  OutputOptions output = passing_output_options(plan.settings);
   output.capture_path = view.open(program.pid());
   if (output.capture_path.empty() && output.send.empty()) {
     output.capture_path = name_a_capture(plan.command[0], options.run.id);
-  }
-  // One for each host, so that what was meant for one is not later sent to another.
-  if (output.spool_dir.empty() && !output.send.empty()) {
-    output.spool_dir = state_folder() + "/spool/" + safe_file_name(output.send);
   }
   ReplacedFile replaced(output.capture_path);
   ProfileBuilder profile;

@@ -175,6 +175,16 @@ TEST_F(NvprofLine, ProfilesAllProcessesUntilCtrlC) {
   EXPECT_THAT(outcome.err, ContainsRegex(" 2 [^\n]* cudaGetLastError\n"));
 }
 
+TEST_F(NvprofLine, ProfilingAllProcessesEndsAfterItsDurationAndSpoolsWhatItCannotSend) {
+  options.env.insert(options.env.end(), {"JETPROF_SOCKET=" + folder / "attach/jetprof.sock",
+                                         "XDG_STATE_HOME=" + folder / "state"});
+  const std::string gone = RunningReceiver().address();
+  const Outcome outcome =
+      run(typed("jetprof --profile-all-processes --duration 100ms --send " + gone), options);
+  EXPECT_EQ(outcome.status, 0);
+  EXPECT_THAT(outcome.err, HasSubstr("wait in the spool, " + folder / "state/jetprof/spool/"));
+}
+
 TEST_F(NvprofLine, WritesLogAndProfileUnderTheProgramsPidAndReadsThemBack) {
   write_program("app", "pid kernel net 2000 sync");
   const Outcome outcome = run(typed("jetprof --csv -u us -s --log-file %q{JOB}-%p.csv "
