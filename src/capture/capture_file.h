@@ -80,6 +80,10 @@ struct CaptureHead {
 // Reads only the start of the file.
 CaptureHead read_capture_head(const std::string& path);
 
+// The .jprof files in a folder and below it, sorted, empty ones too. A folder that is not there, or
+// goes meanwhile as a spool's does, has none. Throws Error for one that cannot be read.
+std::vector<std::string> captures_under(const std::string& folder);
+
 struct RunFiles {
   RunInfo run;
   std::vector<std::string> paths;  // By part.

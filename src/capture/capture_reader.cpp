@@ -306,27 +306,4 @@ CaptureHead read_capture_head(const std::string& path) {
   return head;
 }
 
-std::vector<RunFiles> group_by_run(const std::vector<std::string>& paths) {
-  struct Group {
-    CaptureHead head;
-    std::multimap<uint32_t, std::string> parts;
-  };
-  std::vector<Group> groups;
-  for (const std::string& path : paths) {
-    const CaptureHead head = read_capture_head(path);
-    // Only a collector's captures have a key, and only they are rotated or stored twice.
-    auto group = std::ranges::find_if(
-        groups, [&](const Group& other) { return head.key != 0 && other.head.key == head.key; });
-    if (group == groups.end()) group = groups.insert(group, {head, {}});
-    if (group->head.run.id.empty()) group->head = head;
-    group->parts.emplace(head.part, path);
-  }
-  std::vector<RunFiles> runs;
-  for (const Group& group : groups) {
-    RunFiles& run = runs.emplace_back(RunFiles{group.head.run, {}});
-    for (const auto& [part, path] : group.parts) run.paths.push_back(path);
-  }
-  return runs;
-}
-
 }  // namespace jetprof

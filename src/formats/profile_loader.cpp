@@ -28,24 +28,17 @@ constexpr int64_t kLongestFineSpanNs = 120 * kMinuteNs;
 // A board without a battery boots in 1970 or 2000, until NTP arrives.
 constexpr int64_t kEarliestTrueWallNs = 1'400'000'000 * kSecondNs;
 
-std::vector<std::string> captures_under(const std::string& folder) {
-  std::vector<std::string> found;
-  std::error_code error;
-  for (fs::recursive_directory_iterator entry(folder, error), end; !error && entry != end;
-       entry.increment(error)) {
-    // A receiver that has just made a file has not yet written to it.
-    std::error_code ignored;
-    if (entry->path().extension() == ".jprof" && entry->is_regular_file(ignored) &&
-        entry->file_size(ignored) != 0) {
-      found.push_back(entry->path().string());
-    }
-  }
-  if (error) throw Error("Cannot list " + printable(folder) + ": " + error.message() + ".");
+std::vector<std::string> written_captures(const std::string& folder) {
+  std::vector<std::string> found = captures_under(folder);
+  // A receiver may not yet have written to a new file, and retention may have taken an old one.
+  std::erase_if(found, [](const std::string& path) {
+    std::error_code error;
+    return fs::file_size(path, error) == 0 || error == std::errc::no_such_file_or_directory;
+  });
   if (found.empty()) {
     throw Error(printable(folder) +
                 " holds no .jprof capture; name other kinds of file one by one.");
   }
-  std::ranges::sort(found);
   return found;
 }
 
@@ -126,7 +119,7 @@ std::vector<InputRun> find_sources(const std::vector<std::string>& paths) {
     std::error_code error;
     const fs::file_status status = path == "-" ? fs::file_status() : fs::status(path, error);
     if (fs::is_directory(status)) {
-      std::ranges::copy_if(captures_under(path), std::back_inserter(captures), is_new);
+      std::ranges::copy_if(written_captures(path), std::back_inserter(captures), is_new);
     } else if (!is_new(path)) {
       continue;
     } else if (!fs::is_regular_file(status)) {

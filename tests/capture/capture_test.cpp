@@ -2,6 +2,7 @@
 #include <gtest/gtest.h>
 
 #include <cstring>
+#include <filesystem>
 #include <numeric>
 
 #include "capture/capture_file.h"
@@ -371,6 +372,18 @@ TEST_F(Capture, RefusesWhatItCannotRead) {
   EXPECT_FALSE(looks_like_capture(std::string(512, 't') + first));
   EXPECT_THROW(CaptureWriter(dir / "no/such/folder"), Error);
   EXPECT_THROW(CaptureWriter("/dev/full").write(MadeUpRun::run_info()), Error);
+}
+
+TEST_F(Capture, IsFoundAtAnyDepthOfAFolder) {
+  for (const char* name :
+       {"b/c/d.jprof", "a.jprof", "b/notes.txt", "e.jprof/f.jprof", "lost+found/g.jprof"}) {
+    write_file(dir / name, "");
+  }
+  std::filesystem::create_directory_symlink(dir.path(), dir / "b/loop");
+  EXPECT_THAT(captures_under(dir.path()),
+              testing::ElementsAre(path, dir / "b/c/d.jprof", dir / "e.jprof/f.jprof"));
+  EXPECT_THAT(captures_under(dir / "absent"), testing::IsEmpty());
+  EXPECT_THROW(captures_under(dir / "b/notes.txt"), Error);
 }
 
 TEST_F(Capture, SkipsWhatALaterVersionAdds) {

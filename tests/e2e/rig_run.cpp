@@ -2,9 +2,6 @@
 
 #include <unistd.h>
 
-#include <algorithm>
-#include <filesystem>
-
 #include "model/error.h"
 #include "support/deps.h"
 
@@ -44,17 +41,6 @@ RunningReceiver::RunningReceiver()
     return true;
   };
   if (!eventually(find_address)) throw Error("jetprof-recv did not start: " + child_.err());
-}
-
-std::vector<std::string> RunningReceiver::captures() const { return captures_in(folder_.path()); }
-
-std::vector<std::string> captures_in(const std::string& folder) {
-  std::vector<std::string> paths;
-  for (const auto& entry : std::filesystem::recursive_directory_iterator(folder)) {
-    if (entry.path().extension() == ".jprof") paths.push_back(entry.path());
-  }
-  std::sort(paths.begin(), paths.end());
-  return paths;
 }
 
 }  // namespace jetprof::test

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "capture/capture_file.h"
 #include "support/child.h"
 
 namespace jetprof::test {
@@ -30,7 +31,7 @@ class RunningReceiver {
 
   // For --send.
   const std::string& address() const { return address_; }
-  std::vector<std::string> captures() const;
+  std::vector<std::string> captures() const { return captures_under(folder_.path()); }
 
  private:
   TempDir folder_;
@@ -38,7 +39,8 @@ class RunningReceiver {
   std::string address_;
 };
 
-// The captures in a folder and below it, sorted.
-std::vector<std::string> captures_in(const std::string& folder);
+inline std::vector<std::string> captures_in(const std::string& folder) {
+  return captures_under(folder);
+}
 
 }  // namespace jetprof::test

@@ -16,17 +16,6 @@ namespace jetprof::test {
 
 inline constexpr int64_t kAmpleNs = 60 * kSecondNs;
 
-inline std::vector<std::string> captures_under(const std::string& folder) {
-  std::vector<std::string> paths;
-  std::error_code gone;
-  for (std::filesystem::recursive_directory_iterator at(folder, gone), end; at != end;
-       at.increment(gone)) {
-    if (at->path().extension() == ".jprof") paths.push_back(at->path());
-  }
-  std::sort(paths.begin(), paths.end());
-  return paths;
-}
-
 // All the runs under a folder, added up.
 inline Tally tally_of(const std::string& folder, const ReadOptions& options = {}) {
   Tally tally;
