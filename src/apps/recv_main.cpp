@@ -61,16 +61,25 @@ std::vector<Presence> presence_of(const Receiver& receiver) {
   return all;
 }
 
-// Nobody asked for the default port, so if that is taken, any other will do.
+// Nobody asked for the default address, so any other port will do, and so will no dashboard.
 std::unique_ptr<HttpServer> serve(const std::string& chosen, const HttpServer::Answer& answer,
-                                  const std::function<std::string()>& secret) {
-  const Address address =
-      parse_listen_address(chosen.empty() ? "127.0.0.1" : chosen, kDefaultHttpPort);
+                                  const std::function<std::string()>& secret,
+                                  ReceiverConsole& console) {
+  if (chosen == "off") return nullptr;
+  const Address address = parse_listen_address(chosen, kDefaultHttpPort);
+  const auto serve_on = [&](uint16_t port) {
+    return std::make_unique<HttpServer>(HttpOptions{address.host, port, secret}, answer);
+  };
   try {
-    return std::make_unique<HttpServer>(HttpOptions{address.host, address.port, secret}, answer);
-  } catch (const PortInUse&) {
+    return serve_on(address.port);
+  } catch (const Error&) {
     if (!chosen.empty()) throw;
-    return std::make_unique<HttpServer>(HttpOptions{address.host, 0, secret}, answer);
+  }
+  try {
+    return serve_on(0);
+  } catch (const Error& error) {
+    console.log(std::string(error.what()) + " Receiving goes on without it.", true);
+    return nullptr;
   }
 }
 
@@ -106,12 +115,9 @@ int receive(const Arguments& arguments) {
     const Receiver receiver(options);
     Dashboard dashboard(options.out_dir, [&] { return presence_of(receiver); });
     const std::string token_path = options.out_dir + "/.token";
-    const std::unique_ptr<HttpServer> server =
-        settings.http == "off"
-            ? nullptr
-            : serve(
-                  settings.http, [&](const HttpRequest& asked) { return dashboard.answer(asked); },
-                  [&] { return options.token.empty() ? keep_token(token_path) : options.token; });
+    const std::unique_ptr<HttpServer> server = serve(
+        settings.http, [&](const HttpRequest& asked) { return dashboard.answer(asked); },
+        [&] { return options.token.empty() ? keep_token(token_path) : options.token; }, console);
     std::string text = greeting(receiver, options);
     if (server) text += "jetprof-recv: the dashboard is at " + server->url() + "\n";
     if (server && !server->on_loopback()) {

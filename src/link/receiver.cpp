@@ -160,6 +160,13 @@ class Receiver::Server {
           "{} is already in use: stop what listens there, or choose another port with --listen.",
           address.text()));
     }
+    if (error == boost::system::errc::address_not_available &&
+        wanted.address() == asio::ip::address_v4::loopback()) {
+      throw Error(
+          fmt::format("Cannot listen on {}: the loopback interface is down; run `ip link set lo "
+                      "up`, or choose another address with --listen.",
+                      address.text()));
+    }
     if (error) {
       throw Error(fmt::format("Cannot listen on {} ({}): choose another address with --listen.",
                               address.text(), error.message()));

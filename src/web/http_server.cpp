@@ -255,11 +255,13 @@ class HttpServer::State {
     if (!error) acceptor_.listen(tcp::acceptor::max_listen_connections, error);
     if (!error) endpoint = acceptor_.local_endpoint(error);
     if (!error) return;
-    const std::string sentence =
-        fmt::format("Cannot serve the dashboard on {} port {}: {}; give --http another address.",
-                    printable(options.host), options.port, error.message());
-    if (error == asio::error::address_in_use) throw PortInUse(sentence);
-    throw Error(sentence);
+    const bool loopback_down = error == boost::system::errc::address_not_available &&
+                               endpoint.address() == asio::ip::address_v4::loopback();
+    throw Error(fmt::format(
+        "Cannot serve the dashboard on {}{}: {} give --http another address, or 'off'.",
+        printable(options.host), options.port == 0 ? "" : fmt::format(" port {}", options.port),
+        loopback_down ? "the loopback interface is down; run `ip link set lo up`, or"
+                      : error.message() + ";"));
   }
 
   // Past the limit, or with no descriptor left, callers wait in the kernel's queue.

@@ -25,11 +25,6 @@ struct HttpResponse {
 // {"error": sentence}
 HttpResponse http_error(unsigned status, const std::string& sentence);
 
-class PortInUse : public Error {
- public:
-  using Error::Error;
-};
-
 struct HttpOptions {
   std::string host;
   uint16_t port = 0;

@@ -100,6 +100,21 @@ class Server(WebCase):
             self.call(command, 2).stderr, "^[^\n]*in use; give --http another[^\n]*\n$"
         )
 
+    def test_with_loopback_down_it_stops_only_if_that_was_asked_for(self) -> None:
+        self.require_programs("unshare", "ip")
+        self.require(self.call(["unshare", "-rn", "true"], None).returncode == 0, "unshare -rn")
+        # Linux refuses 127.0.0.1 only once the namespace has some other address.
+        script = 'ip address add 10.7.0.1/32 dev lo && exec "$@"'
+        command: Command = ["unshare", "-rn", "sh", "-c", script, "-", BUILD / "bin/jetprof-recv"]
+        for flags in [[], ["--listen=0.0.0.0:0", "--http=7471"]]:
+            self.assertRegex(
+                self.call([*command, *flags], 2).stderr, "^[^\n]*`ip link set lo up`[^\n]*\n$"
+            )
+        log = self.start([*command, "--listen=0.0.0.0:0"])
+        self.eventually(lambda: "Receiving goes on" in log.read_text())
+        self.assertRegex(log.read_text(), "(?s)listening on 0.0.0.0:.*loopback interface is down")
+        self.assertNotIn("dashboard is at", log.read_text())
+
     def test_stalled_readers_hold_up_nobody(self) -> None:
         self.receiver()
         for request in [b"GET / HT", b"GET / HTTP/1.1\r\nHost: localhost\r\n\r\n" * 200] * 8:
