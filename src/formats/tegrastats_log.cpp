@@ -9,6 +9,7 @@
 
 #include "aggregate/aggregator.h"
 #include "formats/tegrastats_clock.h"
+#include "formats/tegrastats_lines.h"
 #include "model/error.h"
 #include "model/text_decoder.h"
 #include "platform/profiles.h"
@@ -17,84 +18,8 @@
 namespace jetprof {
 namespace {
 
-constexpr size_t kMaxLineBytes = 65536;
 constexpr size_t kMaxSensors = 1024;
 constexpr int64_t kDayS = 86400;
-
-// One kind of oddity: how often, and the first of them.
-struct Oddity {
-  void add(uint64_t at_line, std::string_view text = {}) {
-    if (count++ > 0) return;
-    line = at_line;
-    example = text.substr(0, 40);
-  }
-
-  uint64_t count = 0;
-  uint64_t line = 0;
-  std::string example;
-};
-
-// One pass over the file.
-class LogReader {
- public:
-  explicit LogReader(std::function<void(TegrastatsSample)> take) : take_(std::move(take)) {}
-
-  // `progress` is given the bytes read so far. Returns the size of the file.
-  uint64_t read(std::istream& log, const std::function<void(uint64_t)>& progress) {
-    TextDecoder decoder;
-    std::string buffer(65536, '\0');
-    uint64_t bytes = 0;
-    while (log.read(buffer.data(), static_cast<std::streamsize>(buffer.size())).gcount() > 0) {
-      const auto got = static_cast<size_t>(log.gcount());
-      feed(decoder.feed(std::string_view(buffer).substr(0, got)));
-      progress(bytes += got);
-    }
-    feed(decoder.finish());
-    end_line(true);
-    return bytes;
-  }
-
-  Oddity unknown, cut, headless, placeholders;
-
- private:
-  void feed(std::string_view text) {
-    while (!text.empty()) {
-      const bool ends_line = contains(text, "\n");
-      const std::string_view part = next_line(text);
-      // A file that lost power has a run of NULs where its last writes should be.
-      for (const char c : part) {
-        const bool repeats_nul = c == '\0' && line_.ends_with('\0');
-        if (!repeats_nul && line_.size() < kMaxLineBytes) line_ += c;
-      }
-      if (ends_line) end_line(false);
-    }
-  }
-
-  void end_line(bool is_last) {
-    ++number_;
-    std::vector<TegrastatsSample> samples = parse_tegrastats(line_);
-    if (samples.empty() && (contains(line_, "%@") || contains(line_, "mW/"))) headless.add(number_);
-    for (TegrastatsSample& sample : samples) {
-      const bool may_be_cut = is_last || &sample != &samples.back();
-      const bool is_short = sample.fields.size() < usual_fields_ || !sample.unknown.empty();
-      if ((may_be_cut && is_short) || line_.size() == kMaxLineBytes) {
-        cut.add(number_);
-        sample.fields.resize(sample.sure_fields);
-      } else {
-        usual_fields_ = sample.fields.size();
-        for (const std::string& word : sample.unknown) unknown.add(number_, word);
-      }
-      if (sample.has_placeholder) placeholders.add(number_);
-      take_(std::move(sample));
-    }
-    line_.clear();
-  }
-
-  std::function<void(TegrastatsSample)> take_;
-  std::string line_;
-  uint64_t number_ = 0;
-  size_t usual_fields_ = 0;
-};
 
 // A prefix gives only the time of day. This counts the days.
 class DayCounter {
