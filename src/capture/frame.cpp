@@ -14,28 +14,12 @@ namespace {
 constexpr uint32_t kSpanField = 1;
 constexpr uint32_t kNamesField = 2;
 constexpr uint64_t kMaxCount = uint64_t{1} << 60;
-constexpr size_t kNameBytesPerFrame = kMaxPayloadBytes / 2;
 
 enum UsedNameColumn : ColumnNumber { kIdStep = 1, kKind = 2 };
 
 struct StoredUsedNames {
   uint32_t count = 0;
   std::string_view columns;
-};
-
-// TensorRT's layers and template instances share long beginnings and ends with their neighbours.
-struct StoredName {
-  uint32_t id_step = 0;
-  NameKind kind{};
-  uint32_t prefix_bytes = 0;
-  uint32_t suffix_bytes = 0;
-  std::string_view text;
-  std::optional<std::string_view> domain;
-};
-
-struct StoredNames {
-  std::vector<StoredName> defined;
-  std::vector<NameId> retired;
 };
 
 }  // namespace
@@ -67,26 +51,6 @@ struct Fields<StoredUsedNames> {
   static void each(auto& field, auto& names) {
     field(1, names.count);
     field(2, names.columns);
-  }
-};
-
-template <>
-struct Fields<StoredName> {
-  static void each(auto& field, auto& name) {
-    field(1, name.id_step);
-    field(2, name.kind);
-    field(3, name.prefix_bytes);
-    field(4, name.suffix_bytes);
-    field(5, name.text);
-    field(6, name.domain);
-  }
-};
-
-template <>
-struct Fields<StoredNames> {
-  static void each(auto& field, auto& names) {
-    field(1, names.defined);
-    field(2, names.retired);
   }
 };
 
@@ -176,12 +140,6 @@ void check(const Span& span) {
   }
 }
 
-void check(NameKind kind) {
-  if (kind < NameKind::kKernel || kind > NameKind::kSensor) {
-    throw BadFrame("a name is of no known kind");
-  }
-}
-
 void code_used_names(auto& columns, auto& names) {
   UsedName previous;
   for (auto& name : names) {
@@ -189,47 +147,6 @@ void code_used_names(auto& columns, auto& names) {
     columns.near(kKind, name.kind, previous.kind);
     previous = name;
   }
-}
-
-StoredName relative_to(const std::pair<NameId, Name>& previous, NameId id, const Name& name) {
-  std::string_view before = std::string_view(previous.second.text).substr(0, kMaxTextBytes);
-  std::string_view text = std::string_view(name.text).substr(0, kMaxTextBytes);
-  StoredName stored{.id_step = id - previous.first - 1};
-  if (name.kind != previous.second.kind) stored.kind = name.kind;
-  if (name.domain != previous.second.domain) {
-    stored.domain = std::string_view(name.domain).substr(0, kMaxTextBytes);
-  }
-  for (; !text.empty() && before.starts_with(text.front()); ++stored.prefix_bytes) {
-    text.remove_prefix(1);
-    before.remove_prefix(1);
-  }
-  for (; !text.empty() && before.ends_with(text.back()); ++stored.suffix_bytes) {
-    text.remove_suffix(1);
-    before.remove_suffix(1);
-  }
-  stored.text = text;
-  return stored;
-}
-
-NameList decode_names(std::string_view body) {
-  auto stored = read_message<StoredNames>(body);
-  NameList names{.retired = std::move(stored.retired)};
-  NameId id = kNoName;
-  Name name;
-  size_t bytes = 0;
-  for (const StoredName& next : stored.defined) {
-    id += next.id_step + 1;
-    if (next.kind != NameKind{}) name.kind = next.kind;
-    check(name.kind);
-    if (next.domain) name.domain = *next.domain;
-    const size_t kept = size_t{next.prefix_bytes} + next.suffix_bytes;
-    if (id == kNoName || kept > name.text.size()) throw BadFrame("a name is malformed");
-    name.text.replace(next.prefix_bytes, name.text.size() - kept, next.text);
-    bytes += name.text.size() + name.domain.size();
-    if (bytes > kMaxPayloadBytes) throw BadFrame("its names are too long");
-    names.defined.emplace_back(id, name);
-  }
-  return names;
 }
 
 RunInfo decode_run(std::string_view body) {
@@ -285,7 +202,7 @@ std::vector<UsedName> used_names(const Frame& frame) {
   code_used_names(columns, names);
   NameId previous = kNoName;
   for (const UsedName& name : names) {
-    check(name.kind);
+    check_name_kind(name.kind);
     if (name.id <= std::exchange(previous, name.id)) throw BadFrame("its names are out of order");
   }
   return names;
@@ -369,28 +286,6 @@ std::string make_frame(const Damage& damage, const Span& span) {
   Damage stored = damage;
   cut(stored.description);
   return make_frame(FrameKind::kDamage, write_message(stored), span);
-}
-
-std::string make_frames(const NameList& names) {
-  const std::pair<NameId, Name> none;
-  std::string frames;
-  for (size_t next = 0; next < names.defined.size();) {
-    StoredNames stored;
-    const auto* previous = &none;
-    for (size_t bytes = 0; next < names.defined.size() && bytes < kNameBytesPerFrame; ++next) {
-      const auto& [id, name] = names.defined[next];
-      stored.defined.push_back(relative_to(*previous, id, name));
-      previous = &names.defined[next];
-      bytes += name.text.size() + name.domain.size() + 32;
-    }
-    frames += make_frame(FrameKind::kNames, write_message(stored));
-  }
-  for (auto next = names.retired.begin(); next != names.retired.end();) {
-    const auto end = next + std::min<ptrdiff_t>(names.retired.end() - next, kMaxFrameItems);
-    frames += make_frame(FrameKind::kNames, write_message(StoredNames{.retired = {next, end}}));
-    next = end;
-  }
-  return frames;
 }
 
 }  // namespace jetprof

@@ -1,6 +1,6 @@
 #pragma once
 
-// The bodies of the two frames that hold nearly all the bytes. `names` are all that the record
+// The bodies of the frames that hold nearly all the bytes. `names` are all that the record
 // uses, by id. Decoders throw BadFrame; encoders bring into range what a decoder would refuse.
 
 #include <string>
@@ -16,5 +16,10 @@ Summary decode_summary(std::string_view body, const std::vector<UsedName>& names
 
 std::string encode_trace(const Trace& trace, const std::vector<UsedName>& names);
 Trace decode_trace(std::string_view body, const std::vector<UsedName>& names);
+
+// make_frames() is its encoder.
+NameList decode_names(std::string_view body);
+// Throws BadFrame for a value that is no kind.
+void check_name_kind(NameKind kind);
 
 }  // namespace jetprof
