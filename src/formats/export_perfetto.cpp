@@ -62,11 +62,7 @@ class PerfettoExport : public ExportSink {
   TimeSpan span() const { return span_; }
 
   void finish(const Profile& profile) {
-    text_ = fmt::format(
-        R"({{"displayTimeUnit":"ns","otherData":{{"run":{},"device":{},"board":{},"complete":{}}},)"
-        "\n\"traceEvents\":[",
-        json_string(profile.run.id), json_string(profile.run.device.name),
-        json_string(profile.run.device.board), profile.complete);
+    write_head(profile);
     write_processes(profile);
     place_slices();
     write_slices();
@@ -108,6 +104,17 @@ class PerfettoExport : public ExportSink {
   void label(std::string_view what, uint32_t pid, uint32_t tid, std::string_view text) {
     event(R"("ph":"M","name":"{}_name","pid":{},"tid":{},"args":{{"name":{}}})", what, pid, tid,
           json_string(text));
+  }
+
+  void write_head(const Profile& profile) {
+    const Loss& loss = profile.loss;
+    text_ = fmt::format(
+        R"({{"displayTimeUnit":"ns","otherData":{{"run":{},"device":{},"board":{},"complete":{},)"
+        R"("loss":{{"shed":{},"dropped":{},"late":{},"unattributed":{},"missing_windows":{}}}}},)"
+        "\n\"traceEvents\":[",
+        json_string(profile.run.id), json_string(profile.run.device.name),
+        json_string(profile.run.device.board), profile.complete, loss.shed, loss.dropped, loss.late,
+        loss.unattributed, profile.missing_windows);
   }
 
   void write_processes(const Profile& profile) {
@@ -229,6 +236,13 @@ class PerfettoExport : public ExportSink {
     std::erase_if(notes, [&](const Note& note) {
       return note.time_ns < profile.span.from_ns || note.time_ns > profile.span.to_ns;
     });
+    // Viewers do not show otherData beside the tracks.
+    if (profile.loss.shed != 0) {
+      notes.push_back({profile.span.from_ns, NoteKind::kWarning,
+                       plural(profile.loss.shed, "event") +
+                           " shed under load: slices are missing, so GPU busy and the GPU work "
+                           "under a range are lower bounds."});
+    }
     if (trigger_) notes.push_back(*trigger_);
     for (const Note& note : notes) {
       const std::string_view kind = to_string(note.kind);

@@ -8,6 +8,7 @@
 
 #include <memory>
 
+#include "analysis/coverage.h"
 #include "analysis/notices.h"
 #include "analysis/profile.h"
 #include "model/text.h"
@@ -27,7 +28,8 @@ CREATE TABLE names(id INTEGER PRIMARY KEY, kind TEXT, name TEXT, symbol TEXT, do
 CREATE TABLE processes(id INTEGER PRIMARY KEY, pid INTEGER, name TEXT, start_ns INTEGER,
   end_ns INTEGER);
 CREATE TABLE totals(kind TEXT, name TEXT, domain TEXT, calls INTEGER, total_ns INTEGER,
-  min_ns INTEGER, max_ns INTEGER, p50_ns INTEGER, p99_ns INTEGER, gpu_ns INTEGER);
+  min_ns INTEGER, max_ns INTEGER, p50_ns INTEGER, p99_ns INTEGER, gpu_ns INTEGER,
+  partial INTEGER, gpu_partial INTEGER);
 CREATE TABLE notes(time_ns INTEGER, kind TEXT, text TEXT);
 CREATE TABLE window_data(name_id INTEGER REFERENCES names, process INTEGER REFERENCES processes,
   start_ns INTEGER, window_ns INTEGER, calls INTEGER, total_ns INTEGER, min_ns INTEGER,
@@ -140,13 +142,16 @@ class SqliteExport : public ExportSink {
       out_.insert("processes", id, p.pid, p.name, p.start_ns, p.end_ns);
     }
     const bool gpu_known = gpu_time_known(profile);
+    const bool gpu_partial = range_gpu_partial(profile);
     for (const auto* rows : {&profile.gpu, &profile.api, &profile.ranges, &profile.marks}) {
       for (const ProfileRow& row : *rows) {
         const Totals& t = row.totals;
+        const bool has_gpu = gpu_known && rows == &profile.ranges;
+        const std::optional<int64_t> p50_ns = row.percentile_ns(0.5);
         out_.insert("totals", to_string(row.name.kind), row.title, row.name.domain, t.calls,
                     t.total_ns, only_if(t.calls > 0, t.min_ns), only_if(t.calls > 0, t.max_ns),
-                    row.percentile_ns(0.5), row.percentile_ns(0.99),
-                    only_if(gpu_known && rows == &profile.ranges, row.gpu_ns));
+                    p50_ns, row.percentile_ns(0.99), only_if(has_gpu, row.gpu_ns),
+                    only_if(p50_ns.has_value(), row.partial()), only_if(has_gpu, gpu_partial));
       }
     }
     for (const Note& note : profile.notes) {
@@ -178,6 +183,8 @@ class SqliteExport : public ExportSink {
     put("snapshot", only_if(options().snapshot != 0, options().snapshot));
     put("shed", profile.loss.shed);
     put("dropped", profile.loss.dropped);
+    put("late", profile.loss.late);
+    put("unattributed", profile.loss.unattributed);
     put("missing_windows", profile.missing_windows);
     std::map<std::string, std::string> tags;  // Two invalid keys may become one.
     for (const auto& [key, value] : run.tags) tags["tag." + valid_utf8(key)] = value;

@@ -5,6 +5,7 @@
 #include <span>
 #include <unordered_map>
 
+#include "analysis/coverage.h"
 #include "analysis/findings.h"
 #include "analysis/frames.h"
 #include "analysis/names.h"
@@ -90,6 +91,7 @@ Json frame_json(const Profile& profile, const FrameCost& cost, bool periods) {
                {"measure", periods ? "period" : "duration"},
                {"count", cost.count}};
   put_timing(json, periods ? frame.periods : frame);
+  if (periods && periods_partial(profile)) json["partial"] = true;
   put(json, "rate_hz", cost.rate_hz);
   if (cost.is_range || periods) put(json, "deadline_ns", frame.deadline_ns);
   put(json, "deadline_misses", cost.deadline_misses);
@@ -126,6 +128,7 @@ void put_busy_time(Json& json, const Profile& profile, bool has_gaps) {
     }
   }
   json.update({{"busy_ns", busy_ns}, {"observed_ns", observed_ns}});
+  if (profile.loss.shed + profile.loss.late != 0) json["busy_partial"] = true;
 }
 
 // What a span changes. `describe` starts a row's object, and gives null to leave the row out.
@@ -133,6 +136,7 @@ Json figures_json(const Profile& profile, const Profile& whole,
                   const std::function<Json(const ProfileRow&)>& describe) {
   Json json = span_json(profile.span);
   const bool gpu_known = gpu_time_known(whole);
+  const bool gpu_partial = range_gpu_partial(profile);
   for (const auto& [key, rows] : {std::pair("gpu", &profile.gpu), std::pair("api", &profile.api),
                                   std::pair("ranges", &profile.ranges)}) {
     Json list = Json::array();
@@ -140,7 +144,10 @@ Json figures_json(const Profile& profile, const Profile& whole,
       Json item = describe(row);
       if (item.is_null()) continue;
       put_timing(item, row);
-      if (row.name.kind == NameKind::kRange && gpu_known) item["gpu_ns"] = row.gpu_ns;
+      if (row.name.kind == NameKind::kRange && gpu_known) {
+        item["gpu_ns"] = row.gpu_ns;
+        if (gpu_partial) item["gpu_partial"] = true;
+      }
       list.push_back(std::move(item));
     }
     json[key] = std::move(list);

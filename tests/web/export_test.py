@@ -182,6 +182,19 @@ class Export(WebCase):
         after = sorted(self.folder.iterdir()), capture.read_bytes(), database.read_bytes()
         self.assertEqual(before, after)
 
+    def test_figures_that_lack_shed_events_say_so(self) -> None:
+        Device(self, "robot", "whole", self.folder / "whole.jprof").play(20).end()
+        query = """SELECT name, gpu_ns, partial, gpu_partial FROM totals
+            WHERE name IN ('frame', 'resize') ORDER BY name"""
+        for capture, shed in [(self.folder / "whole.jprof", 0), (self.shed_capture(), 1)]:
+            self.assertEqual(
+                self.sql(self.export(capture, "sqlite"), query),
+                [("frame", 200 * 8_500_000, 0, shed), ("resize", None, shed, None)],
+            )
+            trace = json.loads(self.export(capture, "json").read_text())
+            self.assertEqual(trace["otherData"]["loss"], self.report(capture)["loss"])
+            self.assertEqual(sum("lower bounds" in e["name"] for e in trace["traceEvents"]), shed)
+
     def test_a_terminal_sees_progress(self) -> None:
         log = DATA / "tegrastats/orin-nano-30min.log"
         self.require(log.exists(), str(log))

@@ -6,6 +6,7 @@
 //
 //   play SECONDS DETECT_US POWER_MW THROTTLED   10 frames a second
 //   snapshot                                    of the last frame
+//   shed                                        one more "resize" in the next second, in no range
 //
 // A frame is a range "frame" that is 2 ms longer than its kernel "detect". It also holds a kernel
 // "resize" of 500 us, and each RANGE once, for 10 us.
@@ -49,6 +50,13 @@ class Device {
     last_frame_.trigger = trigger;
     last_frame_.trigger_ns = now_ns_;
     aggregator_.write_trace(last_frame_);
+  }
+
+  void shed() {
+    Totals totals;
+    totals.add(500 * kMicrosecondNs);
+    aggregator_.add_totals(now_ns_ + kMillisecondNs, 1, resize_, totals);
+    aggregator_.add_loss(now_ns_ + kMillisecondNs, 1, {.shed = 1});
   }
 
   int64_t finish() {
@@ -105,6 +113,7 @@ int live(const std::string& name, const std::string& run, const std::string& tar
   for (std::string word; std::cin >> word;) {
     int64_t seconds = 0, detect_us = 0, power_mw = 0, throttled = 0;
     if (word == "snapshot") device.snapshot(name);
+    if (word == "shed") device.shed();
     if (word == "play") std::cin >> seconds >> detect_us >> power_mw >> throttled;
     while (seconds-- > 0) {
       device.play_second(detect_us * kMicrosecondNs, static_cast<double>(power_mw), throttled != 0);

@@ -145,6 +145,20 @@ class Page(WebCase):
         self.check_comparison(browser)
         self.assertEqual([r for r in browser.requests if not r.startswith((page, "data:"))], [])
 
+    def test_figures_that_lack_shed_events_say_so(self) -> None:
+        browser = self.browser()
+        browser.open(self.saved_page("report", self.shed_capture()))
+        browser.click("[role=tab][data-key=Ranges]")
+        for span, inside, busy in [
+            ("", "≥1.70 s", "≥8.5%"),
+            ("from=0&to=5e9", "425 ms", "8.5%"),
+            ("from=8e9&to=12e9", "≥340 ms", "≥8.5%"),
+        ]:
+            browser.get(f"location.hash = '{span}'")
+            browser.until_text("#tables", inside)
+            self.assertEqual(browser.rows("#tables")["frame"]["GPU inside"], inside)
+            self.assertIn(f"GPU busy\n{busy}", browser.text("#tiles"))
+
     def test_real_recordings_show_the_reports_figures(self) -> None:
         self.require(VLM.exists(), str(VLM))
         browser = self.browser()

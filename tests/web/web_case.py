@@ -103,6 +103,12 @@ class WebCase(Case):
         page.write_text(self.call([JETPROF, *arguments, "--format=html"]).stdout)
         return page.as_uri()
 
+    def shed_capture(self) -> Path:
+        """20 s, with one kernel shed in the eleventh."""
+        path = self.folder / "shed.jprof"
+        Device(self, "robot", "shed", path).play(10).say("shed").play(10).end()
+        return path
+
     def hostile_capture(self) -> Path:
         path = self.folder / "hostile.jprof"
         Device(self, HOSTILE_DEVICE, "one", path).play(3).say("snapshot").end()

@@ -64,7 +64,8 @@ function openDistribution(row, span, useAsFrame) {
     known(row.bytes) && el("p", {}, `${format.bytes(row.bytes)} at ` +
       `${format.bytes(Math.round((row.bytes * 1e9) / Math.max(1, row.total_ns)))}/s.`),
     row.inside && [
-      el("h3", {}, `GPU work launched inside: ${format.duration(row.gpu_ns)}`),
+      el("h3", {}, "GPU work launched inside: ",
+        format.atLeast(row.gpu_partial, format.duration(row.gpu_ns))),
       el("div.table", {}, el("table", {}, el("tbody", {}, row.inside.map((part) => el("tr", {},
         el("td.text.wide", {}, part.label),
         el("td.figure", {}, format.plural(part.calls, "call")),

@@ -74,5 +74,6 @@ const format = (() => {
   // What was not measured shows as a dash, never as a number.
   const orDash = (write) => (value, unit) => (known(value) ? write(value, unit) : "–");
   const entries = Object.entries(all).map(([name, write]) => [name, orDash(write)]);
-  return { ...Object.fromEntries(entries), parseTime };
+  const atLeast = (partial, text) => (partial ? `≥${text}` : text);
+  return { ...Object.fromEntries(entries), parseTime, atLeast };
 })();

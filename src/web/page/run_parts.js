@@ -21,13 +21,15 @@ function runFacts(run) {
 }
 
 function frameTiles(frame) {
-  const worst = frame.deadline_misses > 0 ? `${format.count(frame.deadline_misses)} late`
+  const worst = frame.deadline_misses > 0
+    ? `${format.atLeast(frame.partial, format.count(frame.deadline_misses))} late`
     : `max ${format.duration(frame.max_ns)}`;
   const what = frame.measure === "period" ? "Frame period" : frame.is_range ? "Frame" : "Kernel";
+  const percentile = (ns) => `${frame.partial && known(ns) ? "~" : ""}${format.duration(ns)}`;
   return [
     tile("Frame rate", `${format.number(frame.rate_hz)} fps`, format.plural(frame.count, "frame")),
-    known(frame.p99_ns) && tile(`${what} p99`, format.duration(frame.p99_ns),
-      `p50 ${format.duration(frame.p50_ns)}, ${worst}`,
+    known(frame.p99_ns) && tile(`${what} p99`, percentile(frame.p99_ns),
+      `p50 ${percentile(frame.p50_ns)}, ${worst}`,
       frame.p99_ns > frame.deadline_ns && "bad"),
     known(frame.energy_mj) && tile("Energy per frame", format.reading(frame.energy_mj, "mJ"),
       known(frame.above_idle_mj) ? `${format.reading(frame.above_idle_mj, "mJ")} above idle`
@@ -46,7 +48,8 @@ function runTiles(figures, limits) {
   const busy = known(figures.busy_ns) && figures.observed_ns > 0;
   return [
     ...(frame ? frameTiles(frame) : []),
-    busy ? tile("GPU busy", format.percent(figures.busy_ns / figures.observed_ns),
+    busy ? tile("GPU busy",
+      format.atLeast(figures.busy_partial, format.percent(figures.busy_ns / figures.observed_ns)),
       format.plural(sum("calls"), "operation")) : sensorTile("GPU load", "gpu.load", "mean", "max"),
     power && tile("Power", format.reading(power.mean, "mW"),
       `max ${format.reading(power.max, "mW")}` +
@@ -81,7 +84,7 @@ function trustCard(view) {
   const losses = [
     [loss.dropped, "events dropped, which are in no figure"],
     [loss.missing_windows, "windows missing"],
-    [loss.shed, "events shed, which are in the totals but in no percentile"],
+    [loss.shed, "events shed, which are in the totals but in no percentile, range or busy time"],
     [loss.late, "events too late for the busy time"],
     [loss.unattributed, "GPU operations with no known launch"],
   ].filter(([count]) => count > 0).map(([count, text]) => `${format.count(count)} ${text}`);
@@ -108,6 +111,10 @@ function runTables(open) {
   const percentile = (name) => figure(name, `${name}_ns`, (ns, row) =>
     (row.partial ? el("abbr", { title: "Partial: some calls were shed" }, `~${format.duration(ns)}`)
       : format.duration(ns)));
+  const inside = figure("GPU inside", "gpu_ns", (ns, row) => (row.gpu_partial
+    ? el("abbr", { title: "A lower bound: some GPU work was shed, dropped or has not arrived" },
+      format.atLeast(true, format.duration(ns)))
+    : format.duration(ns)));
   const timings = (title, ...more) => new Table([
     {
       title, text: true, wide: true, value: (row) => `${row.label} ${row.name}`,
@@ -126,7 +133,7 @@ function runTables(open) {
   const name = (title) => ({ title, text: true, wide: true, value: (row) => row.name });
   return {
     "GPU work": timings("Kernel, copy or graph", share),
-    Ranges: timings("NVTX range", figure("GPU inside", "gpu_ns")),
+    Ranges: timings("NVTX range", inside),
     "API calls": timings("Function", share),
     Processes: new Table([
       name("Process"), figure("PID", "pid", String), figure("GPU time", "gpu_ns"),

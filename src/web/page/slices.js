@@ -25,7 +25,8 @@ function addTimings(timings) {
   };
   if (count === 0) return sum;
   const [p50_ns, p99_ns] = [0.5, 0.99].map(percentile);
-  return { ...sum, p50_ns, p99_ns, histogram: sorted.flat(), partial: count < sum.calls };
+  const partial = count < sum.calls || timings.some((timing) => timing.partial);
+  return { ...sum, p50_ns, p99_ns, histogram: sorted.flat(), partial };
 }
 
 // The figures of the slices that `span` touches, in the shape of a view.
@@ -44,6 +45,8 @@ function sumOfSlices(view, span) {
       const { name, label, kind, domain } = view[table][index];
       return { name, label, kind, domain, ...addTimings(parts), gpu_ns: ifKnown(parts, "gpu_ns") };
     }).sort((a, b) => b.total_ns - a.total_ns);
+  // Work that one slice lacks may belong to a range that ends in another.
+  const gpu_partial = slices.some((s) => s.ranges.some((row) => row.gpu_partial));
   const sensor = (parts) => ({
     unit: parts[0].unit,
     samples: total(parts, "samples"),
@@ -57,9 +60,10 @@ function sumOfSlices(view, span) {
     from_ns: slices[0].from_ns,
     to_ns: slices[slices.length - 1].to_ns,
     gpu: rows("gpu"),
-    ranges: rows("ranges"),
+    ranges: rows("ranges").map((row) => ({ ...row, gpu_partial })),
     api: rows("api"),
     busy_ns: ifKnown(slices, "busy_ns"),
+    busy_partial: slices.some((s) => s.busy_partial),
     observed_ns: total(slices, "observed_ns"),
     sensors: Object.fromEntries(
       groups(slices.flatMap((s) => Object.entries(s.sensors)), (entry) => entry[0])
