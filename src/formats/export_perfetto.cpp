@@ -61,13 +61,14 @@ class PerfettoExport : public ExportSink {
 
   TimeSpan span() const { return span_; }
 
-  void finish(const Profile& profile) {
+  void finish(ProfileAndNotes& run) {
+    const Profile profile = run.take_profile();
     write_head(profile);
     write_processes(profile);
     place_slices();
     write_slices();
     write_counters(profile);
-    write_notes(profile);
+    write_notes(profile, run.take_notes());
     write_(text_ + "\n]}\n");
   }
 
@@ -231,8 +232,7 @@ class PerfettoExport : public ExportSink {
     }
   }
 
-  void write_notes(const Profile& profile) {
-    std::vector<Note> notes = profile.notes;
+  void write_notes(const Profile& profile, std::vector<Note> notes) {
     std::erase_if(notes, [&](const Note& note) {
       return note.time_ns < profile.span.from_ns || note.time_ns > profile.span.to_ns;
     });
@@ -272,18 +272,18 @@ Exported export_perfetto(const ReadRun& read, const ExportOptions& options,
   ProfileOptions settings = ProfileOptions::roomy();
   settings.max_slots = kCounterPoints;
   if (options.snapshot == 0) {
-    ProfileBuilder builder(settings);
+    ProfileAndNotes builder(settings);
     Exported result = trace.read(read, &builder);
-    trace.finish(builder.finish());
+    trace.finish(builder);
     return result;
   }
   Exported result = trace.read(read, nullptr, {.coarse = [](int64_t, int64_t) { return true; }});
   const TimeSpan span{std::max<int64_t>(0, trace.span().from_ns - kSnapshotMarginNs),
                       std::min(kForeverNs, trace.span().to_ns) + kSnapshotMarginNs};
   settings.span = span;
-  ProfileBuilder builder(settings);
+  ProfileAndNotes builder(settings);
   read(builder, {.coarse = [&](int64_t from, int64_t to) { return !span.overlaps({from, to}); }});
-  trace.finish(builder.finish());
+  trace.finish(builder);
   return result;
 }
 

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <array>
 
 #include "analysis/names.h"
@@ -58,6 +59,23 @@ const ExportName& ExportSink::name(const Name& content) {
   const auto [place, fresh] = names_.try_emplace(content);
   if (fresh) place->second = {content, static_cast<uint32_t>(names_.size()), title_of(content)};
   return place->second;
+}
+
+void ProfileAndNotes::write(const Record& record) {
+  builder_.write(record);
+  const auto* summary = std::get_if<Summary>(&record);
+  if (summary == nullptr) return;
+  for (Note note : summary->notes) {
+    note.time_ns = std::clamp<int64_t>(note.time_ns, 0, kForeverNs);
+    if (note.time_ns < span_.from_ns || note.time_ns > span_.to_ns) continue;
+    if (note.kind == NoteKind::kWarning && !warnings_.insert(note.text).second) continue;
+    notes_.push_back(std::move(note));
+  }
+}
+
+std::vector<Note> ProfileAndNotes::take_notes() {
+  std::ranges::stable_sort(notes_, {}, &Note::time_ns);
+  return std::move(notes_);
 }
 
 std::string_view to_string(MemoryKind kind) {

@@ -3,9 +3,11 @@
 // What the exports share: names by content, processes, and the choice of single events.
 
 #include <map>
+#include <set>
 #include <unordered_map>
 #include <vector>
 
+#include "analysis/profile.h"
 #include "formats/export.h"
 
 namespace jetprof {
@@ -45,6 +47,24 @@ class ExportSink : public RecordSink {
   std::unordered_map<Name, ExportName, NameHash> names_;
   std::unordered_map<NameId, const ExportName*> ids_;
   std::map<ProcessId, ProcessInfo> processes_;
+};
+
+// A profile keeps only the first and the latest notes, and an export needs all those of its span.
+class ProfileAndNotes : public RecordSink {
+ public:
+  explicit ProfileAndNotes(const ProfileOptions& options)
+      : span_(options.span), builder_(options) {}
+
+  void write(const Record& record) override;
+
+  Profile take_profile() { return builder_.finish(); }
+  std::vector<Note> take_notes();  // By time, with each warning once.
+
+ private:
+  TimeSpan span_;
+  ProfileBuilder builder_;
+  std::vector<Note> notes_;
+  std::set<std::string> warnings_;
 };
 
 // "pageable", "pinned", "device"...; empty if unknown.

@@ -131,7 +131,8 @@ class SqliteExport : public ExportSink {
     out_.execute(kSchema);
   }
 
-  void finish(const Profile& profile) {
+  void finish(ProfileAndNotes& run) {
+    const Profile profile = run.take_profile();
     add_run(profile);
     for (const auto& [content, n] : names()) {
       const bool sensor = n.kind == NameKind::kSensor;
@@ -154,7 +155,7 @@ class SqliteExport : public ExportSink {
                     only_if(p50_ns.has_value(), row.partial()), only_if(has_gpu, gpu_partial));
       }
     }
-    for (const Note& note : profile.notes) {
+    for (const Note& note : run.take_notes()) {
       out_.insert("notes", note.time_ns, to_string(note.kind), note.text);
     }
     for (const Missing& missing : profile.missing) {
@@ -177,7 +178,12 @@ class SqliteExport : public ExportSink {
     put("board", run.device.board);
     put("l4t", run.device.l4t);
     put("power_mode", run.device.power_mode);
-    put("start_wall_ns", run.start_wall_ns);
+    // By the clock as it was last set, since a board boots in 1970. The times here count from the
+    // start of the run, also in a later part of it.
+    const RunProfile& first = profile.runs.front();
+    std::optional<int64_t> start_wall_ns = first.start_wall_ns;
+    if (start_wall_ns) *start_wall_ns -= first.span.from_ns;
+    put("start_wall_ns", start_wall_ns);
     put("duration_ns", only_if(profile.span.duration_ns() > 0, profile.span.duration_ns()));
     put("complete", profile.complete);
     put("snapshot", only_if(options().snapshot != 0, options().snapshot));
@@ -239,9 +245,9 @@ class SqliteExport : public ExportSink {
 
 Exported export_sqlite(const ReadRun& read, const ExportOptions& options, const std::string& path) {
   SqliteExport database(options, path);
-  ProfileBuilder builder(ProfileOptions::roomy());
+  ProfileAndNotes builder(ProfileOptions::roomy());
   Exported result = database.read(read, &builder);
-  database.finish(builder.finish());
+  database.finish(builder);
   return result;
 }
 

@@ -195,6 +195,27 @@ class Export(WebCase):
             self.assertEqual(trace["otherData"]["loss"], self.report(capture)["loss"])
             self.assertEqual(sum("lower bounds" in e["name"] for e in trace["traceEvents"]), shed)
 
+    def test_every_mark_and_the_true_start_are_exported(self) -> None:
+        capture = self.folder / "run.jprof"
+        device = Device(self, "robot", "a", capture).say(f"step {17 * 10**17}")
+        marks = [f"lap{second}" for second in range(300)]  # A profile keeps 256.
+        for mark in marks:
+            device.say(f"mark {mark}").play(1)
+            if mark == "lap80":
+                device.say("snapshot")
+        device.end()
+
+        def traced(*flags: str) -> list[str]:
+            return [e["name"] for e in self.trace(capture, *flags) if e["name"].startswith("lap")]
+
+        self.assertEqual(traced(), marks)
+        self.assertIn("lap80", traced("--snapshot=1"))
+        database = self.export(capture, "sqlite")
+        stored = self.sql(database, "SELECT text FROM notes WHERE kind = 'mark' ORDER BY time_ns")
+        self.assertEqual([text for (text,) in stored], marks)
+        start = self.sql(database, "SELECT value FROM run WHERE key = 'start_wall_ns'")
+        self.assertEqual(start, [(17 * 10**17 + 5 * 10**9,)])
+
     def test_a_terminal_sees_progress(self) -> None:
         log = DATA / "tegrastats/orin-nano-30min.log"
         self.require(log.exists(), str(log))

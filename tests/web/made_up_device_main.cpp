@@ -7,6 +7,8 @@
 //   play SECONDS DETECT_US POWER_MW THROTTLED   10 frames a second
 //   snapshot                                    of the last frame
 //   shed                                        one more "resize" in the next second, in no range
+//   mark TEXT
+//   step NS                                     of the wall clock, which starts 5 s into 1970
 //
 // A frame is a range "frame" that is 2 ms longer than its kernel "detect". It also holds a kernel
 // "resize" of 500 us, and each RANGE once, for 10 us.
@@ -51,6 +53,8 @@ class Device {
     last_frame_.trigger_ns = now_ns_;
     aggregator_.write_trace(last_frame_);
   }
+
+  void note(NoteKind kind, const std::string& text) { aggregator_.add(Note{now_ns_, kind, text}); }
 
   void shed() {
     Totals totals;
@@ -104,6 +108,7 @@ int live(const std::string& name, const std::string& run, const std::string& tar
                        .source = "run",
                        .command = name,
                        .device = {name, "Made-up board"},
+                       .start_wall_ns = 5 * kSecondNs,
                        .tags = {{name, name}},
                        .frame = "frame",
                        .limits = {{"temp.gpu", 99}}});
@@ -114,6 +119,9 @@ int live(const std::string& name, const std::string& run, const std::string& tar
     int64_t seconds = 0, detect_us = 0, power_mw = 0, throttled = 0;
     if (word == "snapshot") device.snapshot(name);
     if (word == "shed") device.shed();
+    if (std::string text; (word == "mark" || word == "step") && std::cin >> text) {
+      device.note(word == "mark" ? NoteKind::kMark : NoteKind::kClockStep, text);
+    }
     if (word == "play") std::cin >> seconds >> detect_us >> power_mw >> throttled;
     while (seconds-- > 0) {
       device.play_second(detect_us * kMicrosecondNs, static_cast<double>(power_mw), throttled != 0);
