@@ -48,10 +48,16 @@ void Catalog::add_file(Scan& scan, const std::string& folder_name, const std::st
   struct stat status {};
   if (stat(path.c_str(), &status) != 0 || !S_ISREG(status.st_mode)) return;
   Head head = std::move(heads_[path]);
-  if (head.inode != status.st_ino || head.info.id.empty()) {
+  const int64_t modified_ns = status.st_mtim.tv_sec * kSecondNs + status.st_mtim.tv_nsec;
+  const auto live = scan.presence.find(fs::path(path).lexically_normal());
+  const bool receiving = live != scan.presence.end() && live->second.online;
+  // The receiver only appends, but `cp` puts another run under the same inode.
+  const bool rewritten =
+      !receiving && (head.modified_ns != modified_ns || head.bytes != status.st_size);
+  if (head.inode != status.st_ino || head.info.id.empty() || rewritten) {
     try {
       CaptureHead read = read_capture_head(path);
-      head = {status.st_ino, read.part, std::move(read.run)};
+      head = {status.st_ino, modified_ns, status.st_size, read.part, std::move(read.run)};
     } catch (const Error&) {
       return;  // It is no capture, or has no frame yet.
     }
@@ -69,10 +75,9 @@ void Catalog::add_file(Scan& scan, const std::string& folder_name, const std::st
     run.info = head.info;
   }
   StoredPart& part = run.parts[head.part] = {path, static_cast<uint64_t>(status.st_size)};
-  int64_t seen_ns = status.st_mtim.tv_sec * kSecondNs + status.st_mtim.tv_nsec;
-  if (const auto live = scan.presence.find(fs::path(path).lexically_normal());
-      live != scan.presence.end()) {
-    run.online = live->second.online;
+  int64_t seen_ns = modified_ns;
+  if (live != scan.presence.end()) {
+    run.online = receiving;
     if (run.online) part.bytes = std::min(part.bytes, live->second.stored_bytes);
     seen_ns = std::max(seen_ns, live->second.last_heard_wall_ns);
   }

@@ -55,6 +55,8 @@ class Catalog {
  private:
   struct Head {
     uint64_t inode = 0;
+    int64_t modified_ns = 0;  // Like the size, when the head was read.
+    int64_t bytes = 0;
     uint32_t part = 1;
     RunInfo info;
   };

@@ -128,6 +128,8 @@ RunFigures figures_of(const Profile& profile, const RecentFrames& recent) {
 
 class Fleet::Watch {
  public:
+  explicit Watch(std::string run_id) : id(std::move(run_id)) {}
+
   // False if the deadline came first.
   bool update(const StoredRun& run, int64_t deadline_ns) {
     if (read_bytes_ != run.bytes()) {
@@ -149,6 +151,7 @@ class Fleet::Watch {
     return true;
   }
 
+  const std::string id;
   std::shared_ptr<const RunFigures> figures;
 
  private:
@@ -178,7 +181,8 @@ std::vector<DeviceStatus> Fleet::devices(const std::vector<StoredRun>& runs) {
     device.runs.push_back({run});
     watched.push_back(&run);
     std::unique_ptr<Watch>& watch = watches[run.key] = std::move(watches_[run.key]);
-    if (!watch) watch = std::make_unique<Watch>();
+    // A file may be replaced by that of another run.
+    if (!watch || watch->id != run.info.id) watch = std::make_unique<Watch>(run.info.id);
   }
   watches_ = std::move(watches);
   // In turns, so that long runs that are not yet read cannot starve the others.

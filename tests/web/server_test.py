@@ -56,6 +56,16 @@ class Server(WebCase):
         self.assertEqual(self.get("/", method="POST")[0], 405)
         self.assertEqual(self.get("/", method="HEAD"), (200, b""))
 
+    def test_a_capture_that_is_copied_over_another_replaces_it(self) -> None:
+        self.receiver()
+        for run, seconds in [("a", 10), ("b", 30), ("c", 5)]:
+            capture = self.folder / f"{run}.jprof"
+            Device(self, "robot", run, capture).play(seconds).end()
+            (self.folder / "captures/latest.jprof").write_bytes(capture.read_bytes())
+            frames = f'jetprof_frames_total{{device="robot",run="{run}"}} {10 * seconds}\n'
+            self.eventually(lambda line=frames: line.encode() in self.get("/metrics")[1])  # type: ignore[misc]
+            self.assertEqual(self.api("report?run=latest"), self.report(capture))
+
     def test_on_loopback_it_checks_the_host(self) -> None:
         self.receiver()
         for host in ["localhost:9000", "LOCALHOST", "127.0.0.1:1", "[::1]:7471"]:
