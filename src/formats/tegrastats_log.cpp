@@ -56,13 +56,13 @@ struct Survey {
 
 enum class Stamps { kNone, kOwn, kPrefix };
 
-struct Timing {
+struct LogTiming {
   Stamps stamps = Stamps::kNone;
   int64_t interval_ns = 0;
   std::string remark;
 };
 
-Timing choose_timing(const Survey& survey, std::optional<int64_t> given_ns) {
+LogTiming choose_timing(const Survey& survey, std::optional<int64_t> given_ns) {
   const int64_t assumed_ns =
       std::clamp(given_ns.value_or(kSecondNs), kMillisecondNs, kDayS * kSecondNs);
   const std::string assumption = fmt::format(
@@ -70,7 +70,7 @@ Timing choose_timing(const Survey& survey, std::optional<int64_t> given_ns) {
       given_ns ? "as --interval says" : "tegrastats' default; --interval sets another");
   const uint64_t unstamped = survey.samples - survey.own_stamps.stamped_lines();
   if (const auto interval_ns = survey.own_stamps.interval_ns()) {
-    Timing timing{Stamps::kOwn, *interval_ns};
+    LogTiming timing{Stamps::kOwn, *interval_ns};
     if (unstamped > 0) {
       timing.remark = fmt::format(
           "{} lines have no timestamp, and are assumed to be as far apart "
@@ -212,7 +212,7 @@ void import_tegrastats_log(std::istream& log, const std::string& label, const In
         fmt::format("{} names over {} sensors, which no board has; remove the damaged lines.",
                     label, kMaxSensors - 1));
   }
-  const Timing timing = choose_timing(survey, options.interval_ns);
+  const LogTiming timing = choose_timing(survey, options.interval_ns);
   const Profiles profiles = Profiles::load({});
   sink.write(describe_run(survey, profiles, options));
 
