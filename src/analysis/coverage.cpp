@@ -12,11 +12,6 @@
 namespace jetprof {
 namespace {
 
-constexpr std::string_view kCollector = "jetprof";  // The text of the collector's own notes.
-constexpr size_t kNotesPerWindow = 8;               // The collector writes no more for a process.
-// A profile that has this many notes of a kind may lack some after the first ones.
-constexpr size_t kMaxNotesOfAKind = 256;
-constexpr size_t kFirstNotesKept = 64;
 constexpr size_t kListedPauses = 4;
 
 using Notes = std::vector<const Note*>;
@@ -43,7 +38,7 @@ TimeSpan run_at(const Profile& profile, int64_t time_ns) {
 // What a note says ends with its process, or its run.
 int64_t lapse_ns(const Profile& profile, const Note& note) {
   const int64_t run_end_ns = run_at(profile, note.time_ns).to_ns;
-  if (note.text == kCollector) return run_end_ns;
+  if (note.text == kCollectorNoteText) return run_end_ns;
   std::optional<int64_t> first_ns;
   for (const ProcessProfile& process : profile.processes) {
     const int64_t end_ns = process.info.end_ns.value_or(run_end_ns);
@@ -137,7 +132,7 @@ std::string Pauses::describe() const {
 Pauses find_pauses(const Profile& profile) {
   std::map<std::string_view, Notes> switches = switches_of(profile);
   if (switches.empty()) return {};
-  const Notes& collector = switches[kCollector];
+  const Notes& collector = switches[kCollectorNoteText];
   int64_t window_ns = kSecondNs;
   for (const Slot& slot : profile.opening) window_ns = std::max(window_ns, slot.span.duration_ns());
 
@@ -149,7 +144,7 @@ Pauses find_pauses(const Profile& profile) {
     pauses.exact = pauses.exact && exact;
   };
   for (const auto& [who, notes] : switches) {
-    const bool program = who != kCollector;
+    const bool program = who != kCollectorNoteText;
     const auto namesakes = std::ranges::count(
         profile.processes, who,
         [](const ProcessProfile& process) -> std::string_view { return process.info.name; });
@@ -160,8 +155,9 @@ Pauses find_pauses(const Profile& profile) {
                                   lapse_ns(profile, note));
       if (program) until_ns = std::min(until_ns, forced_open_ns(profile, collector, note));
       if (!is_start(&note)) add({note.time_ns, until_ns}, alone);
-      const bool maybe_cut = program && i + 1 >= kNotesPerWindow &&
-                             note.time_ns - notes[i + 1 - kNotesPerWindow]->time_ns < window_ns;
+      const bool maybe_cut =
+          program && i + 1 >= kRegionNotesPerWindow &&
+          note.time_ns - notes[i + 1 - kRegionNotesPerWindow]->time_ns < window_ns;
       if (maybe_cut) add({note.time_ns, until_ns}, false);
     }
   }
@@ -177,12 +173,12 @@ std::optional<NoGpuData> never_recorded(const Profile& profile) {
     return NoGpuData{"not_recording", std::move(message)};
   };
   std::map<std::string_view, Notes> switches = switches_of(profile);
-  const Notes& collector = switches[kCollector];
+  const Notes& collector = switches[kCollectorNoteText];
   if (collector.size() == 1 && is_delay(profile, *collector[0])) {
     return because("Recording never began: the run ended before its delay. Shorten --delay.");
   }
   for (const auto& [who, notes] : switches) {
-    if (who == kCollector || std::ranges::any_of(notes, is_start) ||
+    if (who == kCollectorNoteText || std::ranges::any_of(notes, is_start) ||
         forced_open_ns(profile, collector, *notes[0]) != kForeverNs) {
       continue;
     }

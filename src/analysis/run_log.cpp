@@ -14,8 +14,6 @@ namespace jetprof {
 namespace {
 
 constexpr size_t kMaxProcesses = 512;
-constexpr size_t kMaxNotesOfAKind = 256;
-constexpr size_t kFirstNotesKept = 64;
 constexpr size_t kMaxDamage = 16;
 
 int64_t bounded(int64_t time_ns) { return std::clamp<int64_t>(time_ns, 0, kForeverNs); }

@@ -36,6 +36,7 @@ enum class NoteKind : uint8_t {
   kMark = 2,       // `ctl mark`, or the first few NVTX marks of a window.
   kPowerMode = 3,  // The new mode's name.
   kClockStep = 4,  // Wall time jumped; the text is the step in nanoseconds.
+  // Recording came on or went off. The text is the program's name, or kCollectorNoteText.
   kRegionStart = 5,
   kRegionStop = 6,
 };
@@ -50,6 +51,17 @@ struct Note {
 
   bool operator==(const Note&) const = default;
 };
+
+// The text of a region note when the collector itself switched. It is stored in captures.
+inline constexpr std::string_view kCollectorNoteText = "jetprof";
+
+// Notes are bounded, and a reader tells by these limits where some may be missing.
+// The collector writes no more for one process: a region may open every frame. Stored captures
+// were cut at this number, so raising it would hide their gaps.
+inline constexpr uint32_t kRegionNotesPerWindow = 8;
+// A profile keeps this many of each kind: the first kFirstNotesKept, and the latest.
+inline constexpr size_t kMaxNotesOfAKind = 256;
+inline constexpr size_t kFirstNotesKept = 64;
 
 // The collector's own use since the run started.
 struct OwnCost {
