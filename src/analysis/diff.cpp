@@ -13,6 +13,7 @@
 #include "analysis/quantities.h"
 #include "analysis/row_pairs.h"
 #include "analysis/sensor_names.h"
+#include "analysis/statistics.h"
 #include "analysis/warm_up.h"
 
 namespace jetprof {
@@ -54,8 +55,6 @@ bool like_amounts(const std::vector<RowPair>& pairs) {
   return near(all[0], all[1], kCallsTolerance) || shared[0] >= all[0] / 2 ||
          shared[1] >= all[1] / 2;
 }
-
-double mean_ns(const Totals& totals) { return ratio(totals.total_ns, totals.calls); }
 
 std::optional<double> sensor_mean(const Profile& profile, const std::vector<std::string>& names) {
   SensorStats sum;

@@ -28,8 +28,8 @@ struct FrameEnergy {
   double mean_mw = 0;
   int64_t measured_ns = 0;
   uint64_t frames = 0;
-  double scatter_mj =
-      0;  // The standard error, from pieces of the span. The sensor's bias is not in it.
+  // The standard error, from pieces of the span. The sensor's bias is not in it.
+  double scatter_mj = 0;
   std::optional<IdlePower> idle;
   std::optional<double> above_idle_mj;  // Absent too if the difference is within the uncertainty.
   std::vector<EnergyPart> parts;        // Only if the conditions changed.

@@ -80,8 +80,8 @@ std::optional<std::string> suggest_kernel(const Profile& profile) {
   std::vector<const ProfileRow*> kernels;
   Totals all;
   for (const ProfileRow& row : profile.gpu) {
-    const bool computes = row.name.kind == NameKind::kKernel || row.name.kind == NameKind::kGraph;
-    if (!computes || row.totals.calls < kFewestFrames || row.title == kOtherName) continue;
+    if (!is_compute(row.name.kind) || row.totals.calls < kFewestFrames || row.title == kOtherName)
+      continue;
     if (kernels.size() == kCandidateKernels) break;
     kernels.push_back(&row);
     all.merge(row.totals);

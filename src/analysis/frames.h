@@ -14,8 +14,8 @@ namespace jetprof {
 
 struct FrameCost {
   std::string title;
-  bool is_range =
-      false;  // If not, the durations in Profile::frame are one kernel's, not a frame's.
+  // If not, the durations in Profile::frame are one kernel's, not a frame's.
+  bool is_range = false;
   uint64_t count = 0;
   std::optional<double> rate_hz;  // While frames ran: start-up and long pauses do not count.
   std::optional<double> gpu_ns;   // Per frame: launched inside the range, or all beside the kernel.

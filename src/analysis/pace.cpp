@@ -15,8 +15,6 @@ namespace {
 constexpr size_t kFewestUsualSlots = 4;
 constexpr double kSlower = 0.15;
 
-double mean_ns(const Totals& totals) { return ratio(totals.total_ns, totals.calls); }
-
 }  // namespace
 
 Pace::Pace(const Profile& profile, int64_t steady_from_ns)
@@ -65,7 +63,7 @@ void Pace::follow_kernels() {
   relative_ = true;
   std::vector<std::pair<double, double>> taken_and_usual(points_.size());
   for (const RowSeries& row : profile_.timeline.gpu) {
-    if (row.name.kind != NameKind::kKernel && row.name.kind != NameKind::kGraph) continue;
+    if (!is_compute(row.name.kind)) continue;
     std::vector<double> means;
     for (size_t i = row.first_slot; i < points_.size(); ++i) {
       if (row.slots[i].calls > 0) means.push_back(mean_ns(row.slots[i]));

@@ -228,7 +228,7 @@ void ProfileBuilder::State::add(const Row& row, ProcessProfile& process) {
   if (is_gpu(kind)) {
     process.gpu.merge(row.totals);
     sums_.gpu.merge(row.totals);
-    if (kind == NameKind::kKernel || kind == NameKind::kGraph) {
+    if (is_compute(kind)) {
       process.kernels += row.totals.calls;
       sums_.kernel_ns += row.totals.total_ns;
     }

@@ -44,8 +44,7 @@ double error_by_quantiles(const Timing& a, const Timing& b) {
     factors.add(ratio(b.percentile_ns(fraction).value_or(0), before), before);
   }
   // What the quantiles do not see, such as a rare stall, is left to chance.
-  const double overall =
-      ratio(ratio(b.totals.total_ns, b.totals.calls), ratio(a.totals.total_ns, a.totals.calls));
+  const double overall = ratio(mean_ns(b.totals), mean_ns(a.totals));
   // Under chance alone the factors spread a little less than the mean moves.
   return std::hypot(1.5 * factors.deviation(), overall - factors.mean());
 }

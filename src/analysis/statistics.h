@@ -4,7 +4,13 @@
 #include <cmath>
 #include <vector>
 
+#include "analysis/quantities.h"
+#include "model/totals.h"
+
 namespace jetprof {
+
+// 0 of no calls.
+inline double mean_ns(const Totals& totals) { return ratio(totals.total_ns, totals.calls); }
 
 // The upper one of an even number; 0 of none.
 inline double median(std::vector<double> values) {

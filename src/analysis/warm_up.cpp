@@ -18,16 +18,14 @@ struct Sign {
   bool strong = false;  // A kernel's first launch alone is no warm-up: every run has those.
 };
 
-bool computes(const ProfileRow& row) {
-  return row.name.kind == NameKind::kKernel || row.name.kind == NameKind::kGraph;
-}
+bool computes(const ProfileRow& row) { return is_compute(row.name.kind); }
 
 bool works(const Slot& slot, bool has_gpu) {
   return has_gpu ? slot.kernel_ns > 0 : slot.frames.calls > 0;
 }
 
 double setup_share(const Slot& slot) { return ratio(slot.setup_ns, slot.span.duration_ns()); }
-double frame_ns(const Slot& slot) { return ratio(slot.frames.total_ns, slot.frames.calls); }
+double frame_ns(const Slot& slot) { return mean_ns(slot.frames); }
 double typical_frame_ns(const Slot& slot) {
   const std::optional<int64_t> ns = slot.frame_histogram.quantile(0.5);
   return ns ? static_cast<double>(*ns) : frame_ns(slot);

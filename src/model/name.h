@@ -24,6 +24,10 @@ enum class NameKind : uint8_t {
 };
 
 constexpr bool is_gpu(NameKind kind) { return kind <= NameKind::kGraph; }
+// A graph launch counts as a kernel.
+constexpr bool is_compute(NameKind kind) {
+  return kind == NameKind::kKernel || kind == NameKind::kGraph;
+}
 
 struct Name {
   NameKind kind = NameKind::kKernel;

@@ -14,8 +14,8 @@ struct SensorInfo {
 };
 
 struct Reading {
-  uint32_t sensor =
-      0;  // Index into the list of SensorInfo that its source keeps, which only grows.
+  // Index into the list of SensorInfo that its source keeps, which only grows.
+  uint32_t sensor = 0;
   double value = 0;
 
   bool operator==(const Reading&) const = default;

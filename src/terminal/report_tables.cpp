@@ -262,8 +262,8 @@ void add_stream_table(Page& page, const Profile& profile) {
   for (const ProcessProfile& process : profile.processes) {
     std::map<uint32_t, std::pair<Totals, Totals>> streams;
     for (const StreamRow& row : process.streams) {
-      const bool computes = row.kind == NameKind::kKernel || row.kind == NameKind::kGraph;
-      (computes ? streams[row.stream].first : streams[row.stream].second).merge(row.totals);
+      auto& [kernels, copies] = streams[row.stream];
+      (is_compute(row.kind) ? kernels : copies).merge(row.totals);
     }
     for (const auto& [stream, work] : streams) {
       const auto& [kernels, copies] = work;
