@@ -6,13 +6,11 @@
 #include "analysis/columns.h"
 #include "analysis/names.h"
 #include "model/text.h"
+#include "terminal/style.h"
 
 namespace jetprof {
 namespace {
 
-constexpr std::string_view kBold = "\x1b[1m";
-constexpr std::string_view kDim = "\x1b[2m";
-constexpr std::string_view kYellow = "\x1b[1;33m";
 constexpr std::string_view kIndent = "  ";
 constexpr size_t kFactLabelColumns = 12;
 constexpr size_t kLeastNameColumns = 8;
@@ -61,8 +59,7 @@ std::vector<std::string> Table::lines(size_t columns) const {
 Page::Page(size_t columns, bool color) : columns_(std::max<size_t>(columns, 60)), color_(color) {}
 
 std::string Page::styled(std::string_view style, std::string_view text) const {
-  if (!color_ || style.empty()) return std::string(text);
-  return std::string(style).append(text).append("\x1b[0m");
+  return color_ ? in_style(style, text) : std::string(text);
 }
 
 void Page::hang(std::string_view lead, std::string_view style, std::string_view text) {
@@ -80,25 +77,25 @@ void Page::hang(std::string_view lead, std::string_view style, std::string_view 
 void Page::heading(std::string_view title, std::string_view detail) {
   if (!text_.empty()) text_ += '\n';
   const size_t room = detail.empty() ? columns_ : columns_ / 2 - 2;
-  hang(cut_middle(printable(title), room) + "  ", kBold, detail);
+  hang(cut_middle(printable(title), room) + "  ", ansi::kBold, detail);
 }
 
 void Page::paragraph(std::string_view text, std::string_view label) {
   hang(std::string(kIndent).append(label), {}, text);
 }
 
-void Page::warning(std::string_view text) { hang("  ! ", kYellow, text); }
+void Page::warning(std::string_view text) { hang("  ! ", ansi::kWarning, text); }
 
 void Page::fact(std::string_view label, std::string_view text) {
   if (text.empty()) return;
   std::string lead = cut_middle(printable(label), kFactLabelColumns + 8);
   lead.append(std::max(kFactLabelColumns, width_of(lead) + 1) - width_of(lead), ' ');
-  hang(std::string(kIndent) + lead, kDim, text);
+  hang(std::string(kIndent) + lead, ansi::kDim, text);
 }
 
 void Page::table(const Table& table) {
   if (table.empty()) return;
-  std::string_view style = kDim;
+  std::string_view style = ansi::kDim;
   for (const std::string& line : table.lines(columns_ - kIndent.size())) {
     text_.append(kIndent).append(styled(std::exchange(style, {}), line)).append("\n");
   }

@@ -1,12 +1,12 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <array>
 #include <cmath>
 
 #include "analysis/quantities.h"
 #include "analysis/sensor_names.h"
 #include "terminal/report_sections.h"
+#include "terminal/style.h"
 
 namespace jetprof {
 namespace {
@@ -16,7 +16,6 @@ constexpr size_t kMaxTemperatures = 3;
 
 // The means over time, from the lowest to the highest. A gap stays blank.
 std::string trend(const std::vector<SensorStats>& series, double least_range) {
-  static constexpr std::array<std::string_view, 8> kBars = {"▁", "▂", "▃", "▄", "▅", "▆", "▇", "█"};
   if (series.size() < 8) return {};
   std::vector<SensorStats> cells(std::min(kTrendColumns, series.size()));
   for (size_t i = 0; i < series.size(); ++i)
@@ -30,8 +29,7 @@ std::string trend(const std::vector<SensorStats>& series, double least_range) {
       std::max({means.max - means.min, least_range, std::abs(means.max) / 10, 1e-9});
   std::string text;
   for (const SensorStats& cell : cells) {
-    const double level = cell.samples == 0 ? 0 : (cell.mean() - means.min) / range * 7.99;
-    text += cell.samples == 0 ? " " : kBars[static_cast<size_t>(level) % kBars.size()];
+    text += cell.samples == 0 ? " " : trend_bar((cell.mean() - means.min) / range * 7.99);
   }
   return text;
 }

@@ -1,10 +1,10 @@
 #include "terminal/top_gauges.h"
 
 #include <algorithm>
-#include <array>
 
 #include "analysis/quantities.h"
 #include "analysis/sensor_names.h"
+#include "terminal/style.h"
 
 namespace jetprof {
 namespace {
@@ -121,13 +121,11 @@ class Gauges {
 }  // namespace
 
 std::string Gauge::bars(size_t columns) const {
-  static constexpr std::array<std::string_view, 8> kBars = {"▁", "▂", "▃", "▄", "▅", "▆", "▇", "█"};
   const size_t shown = std::min(columns, history.size());
   std::string text;
   for (size_t i = history.size() - shown; i < history.size(); ++i) {
     const double level = ratio(history[i].value_or(low) - low, high - low);
-    text +=
-        history[i] ? kBars[level > 0 ? static_cast<size_t>(std::min(level, 1.0) * 7.49) : 0] : " ";
+    text += history[i] ? trend_bar(level * 7.49) : " ";
   }
   return text + std::string(columns - shown, ' ');
 }

@@ -12,16 +12,12 @@
 #include "analysis/quantities.h"
 #include "model/text.h"
 #include "terminal/page.h"
+#include "terminal/style.h"
 #include "terminal/top_gauges.h"
 
 namespace jetprof {
 namespace {
 
-constexpr std::string_view kBold = "\x1b[1m";
-constexpr std::string_view kDim = "\x1b[2m";
-constexpr std::string_view kBar = "\x1b[7m";
-constexpr std::string_view kCalm = "\x1b[32m";
-constexpr std::string_view kAlarm = "\x1b[1;31m";
 constexpr size_t kLabelColumns = 10;
 constexpr size_t kReadingColumns = 9;
 constexpr size_t kTwoGaugeColumns = 64;
@@ -49,8 +45,7 @@ std::string render(const Line& line, const TopLook& look) {
     if (room == 0) break;
     const std::string cut = cut_middle(piece.text, room);
     room -= std::min(room, width_of(cut));
-    text +=
-        look.styled && !piece.style.empty() ? fmt::format("{}{}\x1b[0m", piece.style, cut) : cut;
+    text += look.styled ? in_style(piece.style, cut) : cut;
   }
   return text.erase(text.find_last_not_of(' ') + 1);
 }
@@ -94,7 +89,7 @@ class Screen {
     if (width_of(left) > room) {
       left = printable(joined({" jetprof", device.name, device.power_mode}, "  "));
     }
-    lines_.push_back({{padded(left, room) + right, kBar}});
+    lines_.push_back({{padded(left, room) + right, ansi::kInverse}});
   }
 
   void add_gauges() {
@@ -105,10 +100,10 @@ class Screen {
     for (const Gauge& gauge : top_gauges(view_)) {
       if (placed++ % per_line == 0) lines_.emplace_back();
       lines_.back().insert(lines_.back().end(),
-                           {{" " + padded(printable(gauge.label), kLabelColumns), kDim},
+                           {{" " + padded(printable(gauge.label), kLabelColumns), ansi::kDim},
                             {padded(printable(gauge.reading), kReadingColumns, true) + " ",
-                             gauge.alarm ? kAlarm : kBold},
-                            {gauge.bars(bars) + " ", gauge.alarm ? kAlarm : kCalm}});
+                             gauge.alarm ? ansi::kAlarm : ansi::kBold},
+                            {gauge.bars(bars) + " ", gauge.alarm ? ansi::kAlarm : ansi::kCalm}});
     }
   }
 
@@ -122,21 +117,21 @@ class Screen {
   void add_frame() {
     if (!profile_.frame) return;
     const FrameProfile& frame = *profile_.frame;
-    Line& line = lines_.emplace_back(Line{{" " + padded("Frame", kLabelColumns), kDim}});
+    Line& line = lines_.emplace_back(Line{{" " + padded("Frame", kLabelColumns), ansi::kDim}});
     if (frame.totals.calls == 0) {
       line.push_back({fmt::format("no '{}' lately", printable(frame.typed))});
       return;
     }
     const bool late = frame.deadline_ns && frame.percentile_ns(0.99) > frame.deadline_ns;
     line.insert(line.end(),
-                {{padded(rate(frame.totals.calls) + " fps", kReadingColumns, true), kBold},
-                 {"  p50 ", kDim},
-                 {duration_or_dash(frame.percentile_ns(0.5)), kBold},
-                 {"  p99 ", kDim},
-                 {duration_or_dash(frame.percentile_ns(0.99)), late ? kAlarm : kBold},
-                 {"  max ", kDim},
-                 {format_duration(frame.totals.max_ns), kBold},
-                 {"  " + printable(frame.typed), kDim}});
+                {{padded(rate(frame.totals.calls) + " fps", kReadingColumns, true), ansi::kBold},
+                 {"  p50 ", ansi::kDim},
+                 {duration_or_dash(frame.percentile_ns(0.5)), ansi::kBold},
+                 {"  p99 ", ansi::kDim},
+                 {duration_or_dash(frame.percentile_ns(0.99)), late ? ansi::kAlarm : ansi::kBold},
+                 {"  max ", ansi::kDim},
+                 {format_duration(frame.totals.max_ns), ansi::kBold},
+                 {"  " + printable(frame.typed), ansi::kDim}});
   }
 
   void add_loss() {
@@ -147,7 +142,7 @@ class Screen {
              : "",
          loss.dropped > 0 ? format_count(loss.dropped) + " events dropped" : "",
          loss.shed > 0 ? format_count(loss.shed) + " shed, so p50 and p99 are partial" : ""});
-    if (!text.empty()) lines_.push_back({{" " + text, kAlarm}});
+    if (!text.empty()) lines_.push_back({{" " + text, ansi::kAlarm}});
   }
 
   std::vector<const ProfileRow*> chosen(const std::vector<ProfileRow>& all) const {
@@ -184,7 +179,7 @@ class Screen {
     const std::string heading = figures({"Time", "Calls/s", "p50", "p99", "Max"});
     const size_t room = look_.columns - std::min(look_.columns, width_of(heading));
     std::vector<Line> lines = {
-        {{heading, kDim}, {fmt::format("{} ({})", title, rows.size()), kBold}}};
+        {{heading, ansi::kDim}, {fmt::format("{} ({})", title, rows.size()), ansi::kBold}}};
     for (size_t i = 0; i < std::min(rows.size(), look_.rows); ++i) {
       const ProfileRow& row = *rows[i];
       lines.push_back({{figures({share(row.totals.total_ns), rate(row.totals.calls),
@@ -209,15 +204,16 @@ class Screen {
       if (state_.sort == TopSort::kCalls) return a.kernels > b.kernels;
       return a.gpu.total_ns > b.gpu.total_ns;
     });
-    std::vector<Line> lines = {{{figures({"GPU", "Kernel/s", "API/s", "Range/s", "PID"}), kDim},
-                                {fmt::format("Processes ({})", rows.size()), kBold}}};
+    std::vector<Line> lines = {
+        {{figures({"GPU", "Kernel/s", "API/s", "Range/s", "PID"}), ansi::kDim},
+         {fmt::format("Processes ({})", rows.size()), ansi::kBold}}};
     for (const ProcessProfile& p : rows) {
       const bool traced = p.info.gpu_status == GpuStatus::kTracing;
       lines.push_back({{figures({traced ? share(p.gpu.total_ns) : "-",
                                  traced ? rate(p.kernels) : "-", traced ? rate(p.api.calls) : "-",
                                  rate(p.ranges.calls), std::to_string(p.info.pid)})},
                        {printable(p.info.name)},
-                       {p.info.state == ProcessState::kRunning ? "" : " (ended)", kDim}});
+                       {p.info.state == ProcessState::kRunning ? "" : " (ended)", ansi::kDim}});
     }
     return lines;
   }
@@ -275,7 +271,8 @@ class Screen {
   void add_keys() {
     Line& line = lines_.emplace_back();
     const auto key = [&](std::string_view name, const std::string& meaning) {
-      line.insert(line.end(), {{fmt::format(" {}", name), kBold}, {" " + meaning + " ", kDim}});
+      line.insert(line.end(),
+                  {{fmt::format(" {}", name), ansi::kBold}, {" " + meaning + " ", ansi::kDim}});
     };
     if (state_.typing) {
       line.push_back({" Filter: " + printable(state_.filter) + "_ "});
@@ -289,7 +286,7 @@ class Screen {
     key("Tab", fmt::format("show: {}", kTableNames[static_cast<size_t>(state_.table)]));
     key("/", state_.filter.empty() ? "filter" : "filter: " + printable(state_.filter));
     if (state_.attached && profile_.span.duration_ns() > 0) {
-      line.push_back({" last " + format_time(profile_.span.duration_ns()), kDim});
+      line.push_back({" last " + format_time(profile_.span.duration_ns()), ansi::kDim});
     }
   }
 
