@@ -3,7 +3,6 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <array>
 #include <cctype>
 
 #include "analysis/columns.h"
@@ -21,10 +20,6 @@ namespace {
 constexpr size_t kLabelColumns = 10;
 constexpr size_t kReadingColumns = 9;
 constexpr size_t kTwoGaugeColumns = 64;
-constexpr size_t kMaxFilterBytes = 200;
-constexpr std::array<std::string_view, 5> kSortNames = {"time", "calls", "p99", "max", "name"};
-constexpr std::array<std::string_view, 5> kTableNames = {"all", "GPU", "ranges", "API",
-                                                         "processes"};
 
 struct Piece {
   std::string text;  // Safe to print.
@@ -282,8 +277,8 @@ class Screen {
     }
     key("q", "quit");
     key("p", state_.paused ? "resume" : "pause");
-    key("s", fmt::format("sort: {}", kSortNames[static_cast<size_t>(state_.sort)]));
-    key("Tab", fmt::format("show: {}", kTableNames[static_cast<size_t>(state_.table)]));
+    key("s", fmt::format("sort: {}", to_string(state_.sort)));
+    key("Tab", fmt::format("show: {}", to_string(state_.table)));
     key("/", state_.filter.empty() ? "filter" : "filter: " + printable(state_.filter));
     if (state_.attached && profile_.span.duration_ns() > 0) {
       line.push_back({" last " + format_time(profile_.span.duration_ns()), ansi::kDim});
@@ -297,44 +292,7 @@ class Screen {
   std::vector<Line> lines_;
 };
 
-template <typename Enum>
-Enum next_of(Enum value, size_t count) {
-  return static_cast<Enum>((static_cast<size_t>(value) + 1) % count);
-}
-
-// How many bytes an arrow or function key takes at the start of `bytes`; 0 if there is none.
-size_t escape_sequence_bytes(std::string_view bytes) {
-  if (!bytes.starts_with("\x1b[") && !bytes.starts_with("\x1bO")) return 0;
-  return std::min(bytes.find_first_not_of("0123456789;", 2), bytes.size() - 1) + 1;
-}
-
 }  // namespace
-
-void TopState::press(std::string_view bytes) {
-  while (!bytes.empty()) {
-    const char key = bytes[0];
-    const size_t sequence = escape_sequence_bytes(bytes);
-    bytes.remove_prefix(std::max<size_t>(sequence, 1));
-    if (sequence > 0) continue;
-    if (key == '\x1b') {
-      filter.clear();
-      typing = false;
-    } else if (typing && (key == '\n' || key == '\r')) {
-      typing = false;
-    } else if (typing && (key == '\x7f' || key == '\b')) {
-      while (!filter.empty() && (filter.back() & 0xc0) == 0x80) filter.pop_back();
-      if (!filter.empty()) filter.pop_back();
-    } else if (typing) {
-      if (static_cast<unsigned char>(key) >= ' ' && filter.size() < kMaxFilterBytes) filter += key;
-    } else {
-      quit = quit || key == 'q' || key == 'Q';
-      paused = paused != (key == 'p' || key == ' ');
-      typing = key == '/';
-      if (key == 's') sort = next_of(sort, kSortNames.size());
-      if (key == '\t') table = next_of(table, kTableNames.size());
-    }
-  }
-}
 
 std::vector<std::string> top_screen(const RecentView& view, const TopState& state,
                                     const TopLook& look) {
