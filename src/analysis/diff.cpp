@@ -7,14 +7,11 @@
 #include <cmath>
 
 #include "analysis/coverage.h"
-#include "analysis/findings.h"
+#include "analysis/diff_caveats.h"
 #include "analysis/frames.h"
-#include "analysis/notices.h"
 #include "analysis/quantities.h"
 #include "analysis/row_pairs.h"
-#include "analysis/sensor_names.h"
 #include "analysis/statistics.h"
-#include "analysis/warm_up.h"
 
 namespace jetprof {
 namespace {
@@ -22,7 +19,6 @@ namespace {
 // Like runs differ by this much even when each is steady in itself.
 constexpr double kLeastNoise = 0.02;
 constexpr double kCallsTolerance = 0.1;
-constexpr double kClockTolerance = 0.1;
 
 // `error` is the standard error of b / a.
 Change change_of(double a, double b, std::optional<double> error) {
@@ -35,10 +31,6 @@ Change change_of(double a, double b, std::optional<double> error) {
   return change;
 }
 
-bool near(double a, double b, double tolerance) {
-  return std::abs(a - b) <= tolerance * std::max(a, b);
-}
-
 // Whether the totals stand for the same amount of work. Kernels that one side adds to an otherwise
 // equal run are a change to report, not a reason to refuse.
 bool like_amounts(const std::vector<RowPair>& pairs) {
@@ -49,20 +41,11 @@ bool like_amounts(const std::vector<RowPair>& pairs) {
                               static_cast<double>(pair.b.totals.calls)};
     for (size_t side = 0; side < 2; ++side) {
       all[side] += calls[side];
-      if (near(calls[0], calls[1], kLeastNoise)) shared[side] += calls[side];
+      if (nearly_equal(calls[0], calls[1], kLeastNoise)) shared[side] += calls[side];
     }
   }
-  return near(all[0], all[1], kCallsTolerance) || shared[0] >= all[0] / 2 ||
+  return nearly_equal(all[0], all[1], kCallsTolerance) || shared[0] >= all[0] / 2 ||
          shared[1] >= all[1] / 2;
-}
-
-std::optional<double> sensor_mean(const Profile& profile, const std::vector<std::string>& names) {
-  SensorStats sum;
-  for (const std::string& name : names) {
-    if (const auto found = profile.sensors.find(name); found != profile.sensors.end())
-      sum.merge(found->second);
-  }
-  return sum.samples == 0 ? std::nullopt : std::optional(sum.mean());
 }
 
 // The ranges of both sides, with the GPU time launched inside them in place of their own.
@@ -76,20 +59,6 @@ std::vector<RowPair> gpu_inside(const std::vector<RowPair>& ranges) {
     pairs.push_back({range.row, timing(calls_a, range.gpu_a_ns), timing(calls_b, range.gpu_b_ns)});
   }
   return pairs;
-}
-
-// Whether its GPU totals are too low for the work that the basis divides them by.
-bool lacks_gpu_work(const Profile& profile, DiffBasis basis) {
-  if (profile.run.source == kNvprofTableSource && !profile.complete) return true;
-  if (profile.gpu.empty() && !profile.gpu_observed()) return false;
-  if (gpu_totals_partial(profile)) return true;
-  // What a damaged or cut capture lacks, it lacks together with its frames.
-  const auto is_cut = [&](const RunProfile& run) {
-    return !run.end && profile.span.from_ns < run.span.to_ns &&
-           run.span.to_ns <= profile.span.to_ns;
-  };
-  return (basis == DiffBasis::kTotal || basis == DiffBasis::kIteration) &&
-         (profile.missing_windows != 0 || std::ranges::any_of(profile.runs, is_cut));
 }
 
 class Comparison {
@@ -121,9 +90,7 @@ class Comparison {
     diff_.api = changes_of(api);
     withdraw_miscounted(a);
     withdraw_miscounted(b);
-    warn_of_conditions();
-    warn_of_side("A", a);
-    warn_of_side("B", b);
+    for (std::string& sentence : diff_caveats(a, b, diff_.basis)) warn(std::move(sentence));
   }
 
   Diff take() { return std::move(diff_); }
@@ -286,80 +253,6 @@ class Comparison {
     return changes;
   }
 
-  void warn_if_different(std::string_view what, const std::string& a, const std::string& b) {
-    if (!a.empty() && !b.empty() && a != b)
-      warn(fmt::format("The {} differs: {} in A, {} in B.", what, a, b));
-  }
-
-  void warn_of_conditions() {
-    const auto gpu_name = [](const Profile& profile) {
-      for (const ProcessProfile& process : profile.processes) {
-        if (process.info.gpu) return process.info.gpu->name;
-      }
-      return std::string();
-    };
-    warn_if_different("board", a_.run.device.board, b_.run.device.board);
-    if (a_.run.device.board.empty() || b_.run.device.board.empty()) {
-      warn_if_different("GPU", gpu_name(a_), gpu_name(b_));
-    }
-    warn_if_different("L4T release", a_.run.device.l4t, b_.run.device.l4t);
-    warn_if_different("power mode", a_.run.device.power_mode, b_.run.device.power_mode);
-    const auto warn_of_clock = [&](std::string_view what, const std::vector<std::string>& names) {
-      const std::optional<double> a = sensor_mean(a_, names);
-      const std::optional<double> b = sensor_mean(b_, names);
-      if (a && b && !near(*a, *b, kClockTolerance)) {
-        warn_if_different(what, format_reading(*a, "MHz"), format_reading(*b, "MHz"));
-      }
-    };
-    warn_of_clock("mean GPU clock", {"gpu.clock"});
-    warn_of_clock("mean EMC clock", {"emc.clock"});
-    warn_of_clock("mean CPU clock", cpu_sensors(a_, "clock"));
-    const auto pinning = [](const Profile& profile) -> std::string {
-      const std::optional<double> pinned = sensor_mean(profile, {"clocks.pinned"});
-      return !pinned ? "" : *pinned > 0.5 ? "pinned" : "free";
-    };
-    warn_if_different("clock setting", pinning(a_), pinning(b_));
-  }
-
-  void warn_of_side(std::string_view side, const Profile& profile) {
-    const Profile& other = &profile == &a_ ? b_ : a_;
-    if (const auto why = why_no_gpu_data(profile); why && !other.gpu.empty()) {
-      warn(fmt::format("{} has no GPU data. {}", side, why->message));
-    }
-    if (!profile.missing.empty())
-      warn(fmt::format("{} is incomplete. {}", side, profile.missing[0].description));
-    if (profile.loss.dropped != 0)
-      warn(fmt::format("{} lacks {}.", side, plural(profile.loss.dropped, "dropped record")));
-    if (lacks_gpu_work(profile, diff_.basis)) {
-      warn(fmt::format(
-          "GPU time is not compared, because {} lacks some of its GPU work. Record it again, or "
-          "choose a complete span with --from and --to.",
-          side));
-    } else if (profile.loss.shed != 0 && !profile.gpu.empty() && !profile.ranges.empty()) {
-      warn(fmt::format("GPU time by range is not compared, because {} shed {} under load.", side,
-                       plural(profile.loss.shed, "event")));
-    }
-    if (const std::string when = find_pauses(profile).describe(); !when.empty())
-      warn(fmt::format("In {}, recording was off {}.", side, when));
-    for (const std::string& sentence : warnings(profile))
-      warn(fmt::format("{}: {}", side, sentence));
-    std::vector<FindingKind> named;
-    for (const Finding& finding : find_findings(profile).found) {
-      if (finding.kind > FindingKind::kPowerModeChange ||
-          std::ranges::count(named, finding.kind) != 0)
-        continue;
-      named.push_back(finding.kind);
-      warn(fmt::format("{} has the finding {}, from {}.", side, to_string(finding.kind),
-                       format_span(finding.span)));
-    }
-    const std::optional<WarmUp> warm_up = find_warm_up(profile);
-    const double share = warm_up ? ratio(warm_up->gpu.total_ns, profile.gpu_totals().total_ns) : 0;
-    if (share > 0.2) {
-      warn(fmt::format("Warm-up is {:.0f}% of {}'s GPU time; --steady leaves it out.", 100 * share,
-                       side));
-    }
-  }
-
   const Profile& a_;
   const Profile& b_;
   const std::optional<FrameCost> frames_a_, frames_b_;
@@ -379,55 +272,8 @@ std::string_view to_string(DiffBasis basis) {
   return kNames[static_cast<size_t>(basis)];
 }
 
-std::string_view to_string(Gate::Result result) {
-  static constexpr std::array<std::string_view, 3> kNames = {"passed", "failed", "undecided"};
-  return kNames[static_cast<size_t>(result)];
-}
-
 Diff diff_profiles(const Profile& a, const Profile& b, const DiffOptions& options) {
   return Comparison(a, b, options).take();
-}
-
-Gate check_gate(const Diff& diff, double limit_percent) {
-  const bool has_frame_time = std::ranges::count(diff.measures, "frame_time", &Measure::key) != 0;
-  Gate gate{.limit_percent = limit_percent};
-  const bool lacks_gpu = std::ranges::any_of(diff.measures, [](const Measure& measure) {
-    return measure.key == "gpu_time" && !measure.a;
-  });
-  if (!lacks_gpu && (diff.a.gpu_calls == 0) != (diff.b.gpu_calls == 0)) {
-    gate.explanation = "Only one side has GPU work, so --fail-over has nothing fair to compare.";
-    return gate;
-  }
-  std::vector<std::string> sentences;
-  bool failed = false;
-  for (const Measure& measure : diff.measures) {
-    const bool gated = measure.key == "gpu_time" ||
-                       measure.key == (has_frame_time ? "frame_time" : "frame_period");
-    if (!gated || !measure.share) continue;
-    const double percent = 100 * *measure.share;
-    const bool over = percent > limit_percent;
-    const bool real = !measure.noise || *measure.share > *measure.noise;
-    failed = failed || (over && real);
-    sentences.push_back(fmt::format(
-        "{} changed by {:+.1f}%, {} the limit of {:g}%{}.", measure.title, percent,
-        over ? "over" : "within", limit_percent,
-        over && !real ? fmt::format(" but within the noise of {}", format_percent(*measure.noise))
-                      : ""));
-  }
-  if (lacks_gpu) {
-    sentences.emplace_back(
-        "--fail-over cannot judge GPU time, because some GPU work is missing; record again, or "
-        "choose a complete span with --from and --to.");
-  }
-  if (sentences.empty()) {
-    gate.explanation =
-        "--fail-over has no GPU time or frame time to compare; give --frame NAME or --iterations "
-        "A,B.";
-    return gate;
-  }
-  if (failed || !lacks_gpu) gate.result = failed ? Gate::Result::kFailed : Gate::Result::kPassed;
-  gate.explanation = fmt::format("{}", fmt::join(sentences, " "));
-  return gate;
 }
 
 }  // namespace jetprof

@@ -12,6 +12,11 @@ namespace jetprof {
 // 0 of no calls.
 inline double mean_ns(const Totals& totals) { return ratio(totals.total_ns, totals.calls); }
 
+// `tolerance` is a share of the larger.
+inline bool nearly_equal(double a, double b, double tolerance) {
+  return std::abs(a - b) <= tolerance * std::max(a, b);
+}
+
 // The upper one of an even number; 0 of none.
 inline double median(std::vector<double> values) {
   if (values.empty()) return 0;
