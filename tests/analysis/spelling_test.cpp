@@ -1,0 +1,90 @@
+// Names, quantities and times as people read and type them.
+
+#include <gmock/gmock.h>
+
+#include "analysis/names.h"
+#include "analysis/quantities.h"
+#include "analysis/selection.h"
+#include "model/error.h"
+#include "tests/analysis/simulated_run.h"
+
+namespace jetprof::test {
+namespace {
+
+TEST(Names, AreDemangledAndShortened) {
+  const Name gemm{NameKind::kKernel, "_ZN2ns6detail4gemmIfLi64ELb1EEEvPT_i"};
+  EXPECT_EQ(title_of(gemm), "void ns::detail::gemm<float, 64, true>(float*, int)");  // As c++filt.
+  EXPECT_EQ(short_name(gemm, 40), "ns::detail::gemm<float, 64, true>");
+  EXPECT_EQ(short_name(gemm, 20), "gemm<float,64,true>");
+  EXPECT_EQ(short_name(gemm, 13), "gemm<flo…rue>");
+  EXPECT_EQ(short_name({NameKind::kKernel, "_ZN12_GLOBAL__N_14fillEPf"}, 12), "fill");
+  EXPECT_EQ(demangle("f"), "f");
+  EXPECT_EQ(demangle("_Zbroken"), "_Zbroken");
+  EXPECT_EQ(title_of({NameKind::kRange, "_Z1fv"}), "_Z1fv");
+}
+
+TEST(Names, AnswerToWhatPeopleType) {
+  const Name gemm{NameKind::kKernel, "_ZN2ns6detail4gemmIfLi64ELb1EEEvPT_i"};
+  for (const std::string& typed :
+       {gemm.text, title_of(gemm), std::string("gemm"), std::string("ns::detail::gemm"),
+        short_name(gemm, 40), short_name(gemm, 20), std::string("gem*")}) {
+    EXPECT_TRUE(name_matcher(typed)(gemm)) << typed;
+  }
+  for (const char* typed : {"gem", "detail", "gemm<float, 32, true>", "void", ""}) {
+    EXPECT_FALSE(name_matcher(typed)(gemm)) << typed;
+  }
+  const Name range{NameKind::kRange, "enqueue", "TensorRT"};
+  EXPECT_TRUE(name_matcher("enqueue")(range));
+  EXPECT_TRUE(name_matcher("TensorRT:enqueue")(range));
+  EXPECT_FALSE(name_matcher(":enqueue")(range));
+  EXPECT_FALSE(name_matcher("cudaMalloc")({NameKind::kApi, "cudaMalloc"}));
+}
+
+TEST(Quantities, CarryIntoTheNextUnit) {
+  EXPECT_EQ(format_duration(999.4), "999 ns");
+  EXPECT_EQ(format_duration(999.6), "1.00 us");
+  EXPECT_EQ(format_duration(9'996'000.0), "10.0 ms");
+  EXPECT_EQ(format_duration(86'399e9), "24h 00m");
+  EXPECT_EQ(format_count(1'234'567), "1,234,567");
+  EXPECT_EQ(format_time(450 * kSecondNs), "7m30s");
+}
+
+class Selecting : public testing::Test {
+ protected:
+  static const Profile& whole() {
+    static const Profile profile = [] {
+      SimulatedRun run;
+      for (int i = 0; i < 600; ++i) {
+        run.idle(1);
+        run.note(NoteKind::kMark, i == 199 || i == 299 ? "lap" : "tick " + std::to_string(i));
+      }
+      return run.profile({.wanted_marks = {"lap"}});
+    }();
+    return profile;
+  }
+  static double from_s(const std::string& text) {
+    return ratio(resolve({text}, whole()).from_ns, kSecondNs);
+  }
+};
+
+TEST_F(Selecting, TakesLengthsDatesAndMarks) {
+  for (const char* text : {"90s", "1.5m", "1m30s", "1m 30s", " 90 S ", "+90s", "90000ms", "-8m30s",
+                           "-510s", "2026-03-01T12:01:30Z", "2026-03-01 12:01:30 UTC",
+                           "2026-03-01T13:01:30+01:00", "2026-03-01T07:01:30.000-0500"}) {
+    EXPECT_EQ(from_s(text), 90) << text;
+  }
+  EXPECT_EQ(from_s("-2h"), 0);
+  EXPECT_EQ(from_s("2026-03-01T12:05Z"), 300);
+  EXPECT_EQ(resolve({"lap", "lap"}, whole()), (TimeSpan{200 * kSecondNs, 300 * kSecondNs}));
+}
+
+TEST_F(Selecting, RefusesWhatItWouldHaveToGuess) {
+  for (const char* text : {"90", "1:30", "1,5m", "s", "-", "03/01/2026", "2026-02-30T12:00Z",
+                           "2026-03-01T12:01:30 CET", "11m", "2027-01-01T00:00Z", "99999999999d"}) {
+    EXPECT_THROW(from_s(text), Error) << text;
+  }
+  EXPECT_THROW(resolve({"5m", "4m"}, whole()), Error);
+}
+
+}  // namespace
+}  // namespace jetprof::test
