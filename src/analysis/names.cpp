@@ -1,11 +1,7 @@
 #include "analysis/names.h"
 
-#include <cxxabi.h>
-
 #include <algorithm>
-#include <cstdlib>
 #include <initializer_list>
-#include <memory>
 
 #include "analysis/columns.h"
 #include "model/text.h"
@@ -43,15 +39,6 @@ bool starts_with_any(std::string_view text, std::initializer_list<std::string_vi
 }
 
 }  // namespace
-
-std::string demangle(std::string_view text) {
-  std::string mangled(text);
-  // Without the prefix, a kernel called "f" would come back as "float".
-  if (!text.starts_with("_Z") || text.find('\0') != kNone) return mangled;
-  const std::unique_ptr<char, decltype(&std::free)> plain(
-      abi::__cxa_demangle(mangled.c_str(), nullptr, nullptr, nullptr), &std::free);
-  return plain ? plain.get() : mangled;
-}
 
 std::string title_of(const Name& name) {
   return name.kind == NameKind::kKernel ? demangle(name.text) : name.text;

@@ -11,7 +11,10 @@
 
 namespace jetprof {
 
-// `text` itself if it is not a mangled name.
+// A mangled name can refer back to its own parts, and so double with every ten bytes.
+inline constexpr size_t kMaxDemangledBytes = 32768;
+
+// `text` itself if it is not a mangled name, or would be longer than kMaxDemangledBytes.
 std::string demangle(std::string_view text);
 
 // A kernel's full demangled name; the text of any other.

@@ -23,6 +23,24 @@ TEST(Names, AreDemangledAndShortened) {
   EXPECT_EQ(title_of({NameKind::kRange, "_Z1fv"}), "_Z1fv");
 }
 
+// f(A, B<A, A>, B<B<A, A>, B<A, A> >, ...): each parameter holds the one before it twice.
+std::string doubling_name(size_t doublings) {
+  std::string name = "_Z1f1A1BIS_S_E";
+  for (const char last :
+       std::string_view("123456789ABCDEFGHIJKLMNOPQRSTUVWXYZ").substr(0, doublings)) {
+    name += {'S', '0', '_', 'I', 'S', last, '_', 'S', last, '_', 'E'};
+  }
+  return name;
+}
+
+TEST(Names, StayMangledIfTheyWouldGrowPastTheLimit) {
+  EXPECT_EQ(demangle(doubling_name(1)), "f(A, B<A, A>, B<B<A, A>, B<A, A> >)");
+  EXPECT_GT(demangle(doubling_name(10)).size(), kMaxDemangledBytes / 2);
+  for (const size_t doublings : {11U, 35U}) {  // 53 kB and 900 GB
+    EXPECT_EQ(demangle(doubling_name(doublings)), doubling_name(doublings));
+  }
+}
+
 TEST(Names, AnswerToWhatPeopleType) {
   const Name gemm{NameKind::kKernel, "_ZN2ns6detail4gemmIfLi64ELb1EEEvPT_i"};
   for (const std::string& typed :
