@@ -64,19 +64,26 @@ void add_energy(Page& page, const FrameEnergy& energy) {
                         idle.gpu_mhz ? ", GPU at " + format_reading(*idle.gpu_mhz, "MHz") : ""));
 }
 
+// "HtoD" for "[CUDA memcpy HtoD]". A name with no direction stays whole.
+std::string_view direction_of(std::string_view title) {
+  constexpr std::string_view kPrefix = "[CUDA memcpy ";
+  if (!title.starts_with(kPrefix) || !title.ends_with(']')) return title;
+  return title.substr(kPrefix.size(), title.size() - kPrefix.size() - 1);
+}
+
 void add_copies(Page& page, const Profile& profile) {
   std::string_view label = "Copies";
   for (const ProfileRow& row : profile.gpu) {
     if (row.name.kind != NameKind::kMemcpy || row.bytes == 0) continue;
-    const std::string direction = row.title.substr(row.title.rfind(' ') + 1, 4);
-    std::string text =
-        fmt::format("{} {}", direction, format_bytes(static_cast<double>(row.bytes)));
-    // Shed copies have their time counted but not their bytes.
-    if (!row.partial())
+    // Shed copies have their calls and time counted, but not their bytes or kind of memory.
+    const std::string_view floor = row.partial() ? "at least " : "";
+    std::string text = fmt::format("{} {}{}", direction_of(row.title), floor,
+                                   format_bytes(static_cast<double>(row.bytes)));
+    if (!row.partial() && row.totals.total_ns > 0)
       text += " at " + format_bytes(ratio(row.bytes, row.totals.total_ns) * 1e9) + "/s";
     if (row.pageable_calls != 0) {
-      text += fmt::format("; {} of {} use pageable memory ({})", format_count(row.pageable_calls),
-                          format_count(row.totals.calls),
+      text += fmt::format("; {}{} of {} use pageable memory ({})", floor,
+                          format_count(row.pageable_calls), format_count(row.totals.calls),
                           format_bytes(static_cast<double>(row.pageable_bytes)));
     }
     page.fact(std::exchange(label, {}), text);

@@ -377,5 +377,21 @@ TEST(Reports, NestRangesAndSurviveRangesThatHoldEachOther) {
   EXPECT_THAT(text, HasSubstr("5 ns    pong\n"));
 }
 
+TEST(Reports, SayOfCopiesOnlyWhatWasMeasured) {
+  const auto copies = [](std::string name, Row row) {
+    row.bytes = row.pageable_bytes = 2000;
+    row.pageable_calls = 1;
+    return flowing(text_report(profile_of(
+        {NameList{{{1, {NameKind::kMemcpy, std::move(name)}}}}, second(0, {1, {row}})})));
+  };
+  Row row = row_of(1, 1000);
+  EXPECT_THAT(copies("[CUDA memcpy HtoD]", row), HasSubstr("HtoD 2.00 kB at 2.00 GB/s; 1 of 1"));
+  EXPECT_THAT(copies("[CUDA memcpy]", row), HasSubstr("Copies [CUDA memcpy] 2.00 kB at"));
+  EXPECT_THAT(copies("[other]", row_of(1, 0)), HasSubstr("Copies [other] 2.00 kB; 1 of 1"));
+  row.totals.add(1000);  // Shed.
+  EXPECT_THAT(copies("[CUDA memcpy HtoD]", row),
+              HasSubstr("HtoD at least 2.00 kB; at least 1 of 2 use"));
+}
+
 }  // namespace
 }  // namespace jetprof::test
