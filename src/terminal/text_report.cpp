@@ -81,7 +81,10 @@ std::string cost_line(const Profile& profile) {
     agent_bytes = std::max(agent_bytes, process.info.agent_bytes);
   }
   if (agent_bytes != 0) {
-    parts.push_back(fmt::format("Its agent added {} to {} program.",
+    const bool alike = std::ranges::all_of(profile.processes, [&](const ProcessProfile& process) {
+      return process.info.agent_bytes == agent_bytes;
+    });
+    parts.push_back(fmt::format("Its agent added {}{} to {} program.", alike ? "" : "up to ",
                                 format_bytes(static_cast<double>(agent_bytes)),
                                 profile.processes.size() == 1 ? "the" : "each"));
   }
