@@ -84,8 +84,9 @@ std::optional<NoGpuData> why_no_gpu_data(const Profile& profile) {
     if (auto found = never_recorded(profile)) return found;
   }
   if (profile.gpu_observed() || !profile.api.empty()) {
-    const auto has_span = [](const Missing& missing) { return missing.span.has_value(); };
-    if (std::ranges::any_of(profile.missing, has_span)) {
+    // Before the first window there is no span to hold it against.
+    const TimeSpan span = profile.span.duration_ns() > 0 ? profile.span : TimeSpan{-1, kForeverNs};
+    if (gpu_missing_in(profile, span)) {
       return NoGpuData{"pending", "CUPTI had not handed over any GPU work."};
     }
     return NoGpuData{"no_work", "CUDA was traced, but no kernel, copy or memset was recorded."};

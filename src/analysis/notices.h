@@ -13,7 +13,7 @@ namespace jetprof {
 
 struct NoGpuData {
   // "no_cuda", "not_asked", "no_libcupti", "needs_root", "other_profiler", "no_driver", "failed",
-  // "no_program", "sensors_only", "pending" or "no_work".
+  // "no_program", "sensors_only", "not_recording", "pending" or "no_work".
   std::string reason;
   std::string message;  // The cause and the fix.
 };

@@ -192,6 +192,15 @@ TEST(PendingTime, GivesNoAllClearIfItIsMostOfTheSpan) {
                                  FindingKind::kGpuContention));
 }
 
+TEST(PendingTime, DoesNotExplainAnIdleSpanBeforeIt) {
+  const std::vector<Record> records = {
+      ProcessInfo{.id = 1, .gpu_status = GpuStatus::kTracing},
+      Summary{.time_ns = 40 * kSecondNs, .gpu_watermark_ns = 30 * kSecondNs}};
+  EXPECT_EQ(why_no_gpu_data(profile_of(records)).value().reason, "pending");
+  EXPECT_EQ(why_no_gpu_data(profile_of(records, {.span = seconds(0, 10)})).value().reason,
+            "no_work");
+}
+
 TEST(LaunchesWithoutKernels, AreBlamedOnCuptiOnlyIfNothingElseExplainsThem) {
   Profile profile = ten_seconds();
   profile.processes.at(1).launches = 3;
