@@ -51,6 +51,11 @@ std::string throttle_evidence(const Inquiry& in, const Episode& episode) {
   return text.substr(0, text.find_last_not_of(' ') + 1);
 }
 
+bool run_began_in(const Profile& profile, TimeSpan span) {
+  const auto run = std::ranges::lower_bound(profile.runs, span.from_ns, {}, &RunProfile::offset_ns);
+  return run != profile.runs.end() && run->offset_ns < span.to_ns;
+}
+
 // RAM and swap in use, for each slot that has a reading.
 using Usage = std::vector<std::pair<TimeSpan, double>>;
 
@@ -113,9 +118,12 @@ void check_over_current(Inquiry& in) {
                                          std::vector<double>(counters.size()));
   for (size_t c = 0; c < counters.size(); ++c) {
     std::optional<double> before;
+    int64_t before_ns = 0;
     for (size_t i = 0; i < rises.size(); ++i) {
       const SensorStats& count = (*in.timeline.sensor(counters[c]))[i];
       if (count.samples == 0) continue;
+      if (run_began_in(in.profile, {before_ns, in.timeline.slots[i].span.to_ns})) before.reset();
+      before_ns = in.timeline.slots[i].span.to_ns;
       rises[i][c] = std::max(0.0, count.last - std::min(before.value_or(count.min), count.min));
       before = count.last;
     }
@@ -162,23 +170,35 @@ void check_low_voltage(Inquiry& in) {
 }
 
 void check_power_mode_change(Inquiry& in) {
-  std::string mode = in.profile.run.device.power_mode;
-  std::vector<std::pair<const Note*, std::string>> changes;  // With the mode before.
-  for (const Note& note : in.profile.notes) {
-    if (note.kind != NoteKind::kPowerMode || note.text == mode) continue;
-    const bool inside =
-        note.time_ns >= in.profile.span.from_ns && note.time_ns <= in.profile.span.to_ns;
-    if (inside) changes.emplace_back(&note, mode);
-    mode = note.text;
+  const Profile& profile = in.profile;
+  bool known = false;
+  auto note = profile.notes.begin();
+  // Each run starts in a mode of its own, and what was set in it holds no longer than it does.
+  for (size_t r = 0; r < profile.runs.size(); ++r) {
+    const RunProfile& run = profile.runs[r];
+    const bool is_last = r + 1 == profile.runs.size();
+    std::string mode = run.info.device.power_mode;
+    std::vector<std::pair<const Note*, std::string>> changes;  // With the mode before.
+    for (;
+         note != profile.notes.end() && (is_last || note->time_ns < profile.runs[r + 1].offset_ns);
+         ++note) {
+      if (note->kind != NoteKind::kPowerMode || note->text == mode) continue;
+      const bool inside =
+          note->time_ns >= profile.span.from_ns && note->time_ns <= profile.span.to_ns;
+      if (inside) changes.emplace_back(&*note, mode);
+      mode = note->text;
+    }
+    known = known || !mode.empty();
+    const int64_t end_ns = std::min(run.span.to_ns, profile.span.to_ns);
+    for (size_t i = 0; i < changes.size(); ++i) {
+      const auto& [change, before] = changes[i];
+      const int64_t until_ns = i + 1 < changes.size() ? changes[i + 1].first->time_ns : end_ns;
+      in.raise({change->time_ns, std::max(change->time_ns, until_ns)},
+               fmt::format("The power mode changed{} to {}.",
+                           before.empty() ? "" : " from " + before, change->text));
+    }
   }
-  if (mode.empty()) return in.skip("no power mode");
-  for (size_t i = 0; i < changes.size(); ++i) {
-    const auto& [note, before] = changes[i];
-    in.raise({note->time_ns,
-              i + 1 < changes.size() ? changes[i + 1].first->time_ns : in.profile.span.to_ns},
-             fmt::format("The power mode changed{} to {}.", before.empty() ? "" : " from " + before,
-                         note->text));
-  }
+  if (!known) in.skip("no power mode");
 }
 
 void check_memory_growth(Inquiry& in) {

@@ -191,5 +191,42 @@ TEST(Findings, StayFewAndStayQuietOnALongNoisyRun) {
   EXPECT_THAT(found.back().evidence, HasSubstr("30 times in all"));
 }
 
+// Two runs of 10 s. `prepare` is called before the second, and again halfway through it.
+std::vector<Finding> findings_of_two_runs(const std::string& second_mode,
+                                          const std::function<void(SimulatedRun&, bool)>& prepare) {
+  SimulatedRun first;
+  first.idle(10);
+  std::vector<Record> records = first.finish();
+  RunInfo info = SimulatedRun::default_info();
+  info.id = "simulated-2";
+  info.device.power_mode = second_mode;
+  SimulatedRun later(info);
+  for (const bool halfway : {false, true}) {
+    prepare(later, halfway);
+    later.idle(5);
+  }
+  for (const Record& record : later.finish()) records.push_back(record);
+  return find_findings(profile_of(records)).found;
+}
+
+TEST(Findings, HoldAChangeOfModeAgainstTheModeOfItsOwnRun) {
+  const std::vector<Finding> found =
+      findings_of_two_runs("7W", [](SimulatedRun& run, bool halfway) {
+        if (halfway) run.note(NoteKind::kPowerMode, "15W");
+      });
+  ASSERT_EQ(found.size(), 1U);
+  EXPECT_THAT(found[0].evidence, HasSubstr("from 7W to 15W"));
+  EXPECT_EQ(found[0].span, (TimeSpan{15 * kSecondNs, 20 * kSecondNs}));
+}
+
+TEST(Findings, LeaveOutOverCurrentEventsFromBetweenRuns) {
+  const std::vector<Finding> found = findings_of_two_runs(
+      "15W",
+      [](SimulatedRun& run, bool halfway) { run.readings["oc3.events"] = halfway ? 502 : 500; });
+  ASSERT_EQ(found.size(), 1U);
+  EXPECT_THAT(found[0].evidence, HasSubstr("rose by 2;"));
+  EXPECT_EQ(found[0].span, (TimeSpan{15 * kSecondNs, 16 * kSecondNs}));
+}
+
 }  // namespace
 }  // namespace jetprof::test
