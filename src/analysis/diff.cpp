@@ -204,13 +204,14 @@ class Comparison {
     const auto b = b_.sensors.find("power.total");
     if (a == a_.sensors.end() || b == b_.sensors.end()) return;
     if (diff_.basis != DiffBasis::kFrame) {
-      const auto covers = [](const SensorStats& power, const Profile& profile) {
-        return power.covered_ns >= kShortestEnergyNs &&
-               ratio(power.covered_ns, profile.span.duration_ns()) > 0.9;
-      };
-      if (covers(a->second, a_) && covers(b->second, b_)) {
+      const double read_a = ratio(a->second.covered_ns, a_.span.duration_ns());
+      const double read_b = ratio(b->second.covered_ns, b_.span.duration_ns());
+      if (std::min(a->second.covered_ns, b->second.covered_ns) >= kShortestEnergyNs &&
+          std::min(read_a, read_b) > 0.9) {
+        // A gap in one side's readings lowers its sum, which is no change in the energy used.
+        const double uneven = std::abs(read_b / read_a - 1);
         add_whole("energy", "Energy", "mJ", a->second.integral_value_s, b->second.integral_value_s,
-                  std::nullopt);
+                  uneven > kLeastNoise / 2 ? std::optional(uneven) : std::nullopt);
       }
     } else if (frames_a_->energy && frames_b_->energy) {
       const FrameEnergy& before = *frames_a_->energy;

@@ -108,6 +108,24 @@ TEST(Diff, ComparesPerFrameWithEnergyAndFindsTheRangeThatGrew) {
   EXPECT_NEAR(diff.range_gpu.at(0).b.value() / diff.range_gpu[0].a.value(), 2, 0.06);
 }
 
+TEST(Diff, DoesNotTakeAGapInThePowerReadingsForLessEnergy) {
+  const auto drawing = [](double mw, bool gap) {
+    SimulatedRun run;
+    run.readings["power.total"] = mw;
+    run.idle(20);
+    if (gap) run.broken_sensors = {"power.total"};
+    run.idle(3);
+    run.broken_sensors = {};
+    run.idle(20);
+    return run.profile({});
+  };
+  const auto verdict = [&](double mw, bool gap) {
+    return measure(diff_profiles(drawing(9000, false), drawing(mw, gap)), "energy").verdict;
+  };
+  EXPECT_EQ(verdict(9000, true), Verdict::kSame);
+  EXPECT_EQ(verdict(8500, false), Verdict::kDecrease);
+}
+
 TEST(Diff, CountsAnAddedKernelAsAChangeAndWarnsOfOtherConditions) {
   SimulatedRun before;
   before.frames(2);
