@@ -117,16 +117,21 @@ class Screen {
       line.push_back({fmt::format("no '{}' lately", printable(frame.typed))});
       return;
     }
-    const bool late = frame.deadline_ns && frame.percentile_ns(0.99) > frame.deadline_ns;
+    // A kernel is only a part of its frame, whose length is the time from one to the next.
+    const bool is_range = frame.name->kind == NameKind::kRange;
+    const bool by_period = !is_range && frame.periods.totals.calls > 0;
+    const Timing& timing = by_period ? frame.periods : frame;
+    const std::string_view remark = is_range ? "" : by_period ? " (period)" : " (that kernel)";
+    const bool late = frame.deadline_ns && timing.percentile_ns(0.99) > frame.deadline_ns;
     line.insert(line.end(),
                 {{padded(rate(frame.totals.calls) + " fps", kReadingColumns, true), ansi::kBold},
                  {"  p50 ", ansi::kDim},
-                 {duration_or_dash(frame.percentile_ns(0.5)), ansi::kBold},
+                 {duration_or_dash(timing.percentile_ns(0.5)), ansi::kBold},
                  {"  p99 ", ansi::kDim},
-                 {duration_or_dash(frame.percentile_ns(0.99)), late ? ansi::kAlarm : ansi::kBold},
+                 {duration_or_dash(timing.percentile_ns(0.99)), late ? ansi::kAlarm : ansi::kBold},
                  {"  max ", ansi::kDim},
-                 {format_duration(frame.totals.max_ns), ansi::kBold},
-                 {"  " + printable(frame.typed), ansi::kDim}});
+                 {format_duration(timing.totals.max_ns), ansi::kBold},
+                 {fmt::format("  {}{}", printable(frame.typed), remark), ansi::kDim}});
   }
 
   void add_loss() {

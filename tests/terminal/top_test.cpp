@@ -9,6 +9,7 @@
 namespace jetprof {
 namespace {
 
+using ::testing::Contains;
 using ::testing::ContainsRegex;
 using ::testing::HasSubstr;
 using ::testing::Not;
@@ -96,6 +97,24 @@ TEST_F(TopScreen, KeysEditTheFilterAndIgnoreArrows) {
   EXPECT_THAT(screen(), HasSubstr("No name holds 'qdet'"));
   state.press("\x1b");
   EXPECT_THAT(screen(), HasSubstr("detect"));
+}
+
+TEST(TopFrame, OfAKernelIsItsPeriodWhereThatIsKnown) {
+  const auto ten_of = [](int64_t ns) {
+    Row row{1, {10, 10 * ns, ns, ns}};
+    row.histogram.add_to_bucket(Histogram::bucket_of(ns), 10);
+    return row;
+  };
+  for (const bool has_periods : {true, false}) {
+    RecentRecords recent("detect");
+    recent.write(NameList{{{1, {NameKind::kKernel, "detect"}}}});
+    ProcessWindow work{1, {ten_of(20 * kMillisecondNs)}};
+    if (has_periods) work.frame_periods = {ten_of(100 * kMillisecondNs)};
+    recent.write(Summary{.time_ns = kSecondNs, .windows = {{0, kSecondNs, {work}}}});
+    EXPECT_THAT(top_screen(recent.view(), {.attached = true}, {.columns = 100}),
+                Contains(HasSubstr(has_periods ? "p99 100 ms  max 100 ms  detect (period)"
+                                               : "max 20.0 ms  detect (that kernel)")));
+  }
 }
 
 }  // namespace
