@@ -1,6 +1,7 @@
 #include "terminal/recent_records.h"
 
 #include <algorithm>
+#include <cmath>
 
 namespace jetprof {
 namespace {
@@ -48,7 +49,7 @@ void RecentRecords::add_sensors(const Window& window) {
   }
   for (const SensorRow& row : window.sensors) {
     const auto known = names_.find(row.name);
-    if (known == names_.end() || row.samples == 0) continue;
+    if (known == names_.end() || row.samples == 0 || !std::isfinite(row.sum)) continue;
     SensorHistory& history = sensors_[known->second.name.text];
     history.unit = known->second.name.domain;
     history.means.resize(history_windows_);

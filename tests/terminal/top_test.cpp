@@ -1,6 +1,8 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
+#include <cmath>
+
 #include "aggregate/aggregator.h"
 #include "analysis/columns.h"
 #include "model/text.h"
@@ -115,6 +117,15 @@ TEST(TopFrame, OfAKernelIsItsPeriodWhereThatIsKnown) {
                 Contains(HasSubstr(has_periods ? "p99 100 ms  max 100 ms  detect (period)"
                                                : "max 20.0 ms  detect (that kernel)")));
   }
+}
+
+TEST(TopSensors, LeaveOutAReadingThatIsNoNumber) {
+  RecentRecords recent;
+  recent.write(NameList{{{1, {NameKind::kSensor, "power.total", "mW"}}}});
+  Window window{0, kSecondNs};
+  window.sensors.push_back({.name = 1, .samples = 1, .sum = std::nan("")});
+  recent.write(Summary{.time_ns = kSecondNs, .windows = {window}});
+  EXPECT_TRUE(recent.view().sensors.empty());
 }
 
 }  // namespace
