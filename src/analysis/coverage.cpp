@@ -219,6 +219,10 @@ bool range_gpu_partial(const Profile& profile) {
   return profile.loss.shed != 0 || gpu_totals_partial(profile);
 }
 
+bool busy_time_partial(const Profile& profile) {
+  return profile.loss.shed != 0 || profile.loss.late != 0 || profile.loss.dropped != 0;
+}
+
 // Time with missing work is left out of that figure, with its frames.
 bool frame_gpu_partial(const Profile& profile) {
   if (!profile.frame || !profile.frame->name) return false;

@@ -42,6 +42,8 @@ bool gpu_missing_in(const Profile& profile, TimeSpan span);
 bool gpu_totals_partial(const Profile& profile);
 bool range_gpu_partial(const Profile& profile);
 bool frame_gpu_partial(const Profile& profile);
+// Whether busy and overlap times lack work, even where all that was pending has arrived.
+bool busy_time_partial(const Profile& profile);
 // Whether the frame's periods lack those of shed frames.
 bool periods_partial(const Profile& profile);
 

@@ -202,7 +202,7 @@ void add_gpu_use(Page& page, const Profile& profile, const TextOptions& options)
   if (profile.gpu.empty() || profile.span.duration_ns() == 0) return;
   // Time that is pending, or in which recording was off, counts as neither busy nor idle.
   const GpuCoverage coverage = gpu_coverage(profile);
-  const bool all_seen = profile.loss.shed + profile.loss.late == 0;
+  const bool all_seen = !busy_time_partial(profile);
   const bool floor = !all_seen || gpu_missing_in(profile, profile.span);
   std::string busy =
       fmt::format("busy for {}{}", floor ? "at least " : "", format_duration(overlap.busy_ns));

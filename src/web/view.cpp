@@ -128,7 +128,7 @@ void put_busy_time(Json& json, const Profile& profile, bool has_gaps) {
     }
   }
   json.update({{"busy_ns", busy_ns}, {"observed_ns", observed_ns}});
-  if (profile.loss.shed + profile.loss.late != 0) json["busy_partial"] = true;
+  if (busy_time_partial(profile)) json["busy_partial"] = true;
 }
 
 // What a span changes. `describe` starts a row's object, and gives null to leave the row out.

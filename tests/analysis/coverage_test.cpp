@@ -94,6 +94,12 @@ TEST(ShedEvents, MarkOrLeaveOutWhatLacksThem) {
   EXPECT_EQ(check_gate(diff, 5).result, Gate::Result::kPassed);  // The totals are exact.
 }
 
+TEST(DroppedEvents, MakeTheBusyShareALowerBound) {
+  Profile profile = ten_seconds();
+  profile.loss.dropped = 1;
+  EXPECT_THAT(text_of(profile), HasSubstr("busy for at least 3.00 s, at least 30"));
+}
+
 TEST(RecordingOff, IsNamedAndIsNotIdleTime) {
   for (const char* who : {"jetprof", "camera"}) {
     SimulatedRun run;
