@@ -10,8 +10,6 @@ namespace {
 
 constexpr double kLongestNs = 1e17;  // Three years.
 constexpr double kFutureSlackNs = 60e9;
-// A region that opens every frame would otherwise fill the summaries with notes.
-constexpr uint32_t kRegionNotesPerEpoch = 8;
 
 int64_t bounded_ns(double ns) { return static_cast<int64_t>(std::min(ns, kLongestNs)); }
 
@@ -82,7 +80,7 @@ class AttachedProcess::Visitor {
   }
 
   void operator()(const ring::RegionRecord& record) {
-    if (process_.region_notes_++ >= kRegionNotesPerEpoch) return;
+    if (process_.region_notes_++ >= kRegionNotesPerWindow) return;
     const double time_ns = std::clamp(clock_.time_ns(record.ticks), 0.0, latest_ns_);
     run_.aggregator.add(
         Note{static_cast<int64_t>(time_ns),

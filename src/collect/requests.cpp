@@ -88,8 +88,8 @@ void Collector::attach(Request& request) {
 void Collector::set_paused(bool paused, bool open_regions) {
   resume_at_ns_.reset();
   processes_.set_paused(paused, open_regions);
-  aggregator_.add(
-      Note{now_ns(), paused ? NoteKind::kRegionStop : NoteKind::kRegionStart, "jetprof"});
+  aggregator_.add(Note{now_ns(), paused ? NoteKind::kRegionStop : NoteKind::kRegionStart,
+                       std::string(kCollectorNoteText)});
 }
 
 std::string Collector::carry_out(const Request& request) {
