@@ -103,6 +103,7 @@ int receive(const Arguments& arguments) {
   sigemptyset(&stop);
   sigaddset(&stop, SIGINT);
   sigaddset(&stop, SIGTERM);
+  if (std::signal(SIGHUP, SIG_IGN) != SIG_IGN) sigaddset(&stop, SIGHUP);  // Unless under nohup.
   sigprocmask(SIG_BLOCK, &stop, nullptr);
   std::signal(SIGPIPE, SIG_IGN);  // Whoever reads the log may leave.
   allow_many_descriptors();

@@ -11,7 +11,7 @@ namespace {
 using testing::HasSubstr;
 
 TEST(Program, SaysWhereItListensAndWhoComesAndEndsCleanly) {
-  for (const int signal : {SIGINT, SIGTERM}) {
+  for (const int signal : {SIGINT, SIGTERM, SIGHUP}) {
     const TempDir dir;
     const std::string program = built_path("bin/jetprof-recv");
     Child host({program, "--listen", "127.0.0.1:0"}, {.directory = dir.path()});
