@@ -33,7 +33,7 @@ class Daemon : public testing::Test {
   Report stop() {
     daemon->signal(SIGTERM);
     EXPECT_EQ(daemon->wait().status, 0);
-    return Report(captures_in(out));
+    return Report(captures_under(out));
   }
 
   Outcome ctl(std::vector<std::string> words) const {
@@ -62,7 +62,7 @@ class Daemon : public testing::Test {
   // The range and GPU events of each snapshot, by its trigger.
   std::map<std::string, size_t> snapshots() const {
     RecordLog log;
-    read_capture(captures_in(out).at(0), log);
+    read_capture(captures_under(out).at(0), log);
     std::map<std::string, size_t> events;
     for (const Trace& trace : log.all<Trace>())
       events[trace.trigger] += trace.ranges.size() + trace.gpu.size();
@@ -169,7 +169,7 @@ TEST_F(Daemon, StopSwitchesCuptiOffAndStartOnAgain) {
   const Report report = stop();
   EXPECT_EQ(report.gpu.at("k").figures, (Figures{2, 11, 1, 10}));
   EXPECT_TRUE(report.ranges.empty());
-  EXPECT_EQ(jetprof({"report", "--from", "second half", captures_in(out).at(0)}).status, 0);
+  EXPECT_EQ(jetprof({"report", "--from", "second half", captures_under(out).at(0)}).status, 0);
   expect_one_sentence(ctl({"stauts"}), "did you mean `ctl status`");
 }
 

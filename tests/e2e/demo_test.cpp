@@ -1,5 +1,6 @@
 #include <gmock/gmock.h>
 
+#include "capture/capture_file.h"
 #include "e2e/recordings.h"
 #include "e2e/rig_run.h"
 
@@ -24,7 +25,7 @@ TEST(Demo, ReplaysADatabaseToTheReceiver) {
   EXPECT_THAT(outcome.out, HasSubstr("generatedNativePointwise"));
   EXPECT_THAT(outcome.err, HasSubstr("simulated"));
 
-  const std::vector<std::string> captures = captures_in(folder / "my captures");
+  const std::vector<std::string> captures = captures_under(folder / "my captures");
   ASSERT_EQ(captures.size(), 1U);
   const Answers answers(database);
   answers.expect_gpu_work_in(Report(captures));
@@ -41,7 +42,7 @@ TEST(Demo, PlaysACameraOnABoardThatOverheats) {
   EXPECT_THAT(contents(folder / "my captures/report.html"),
               HasSubstr(R"("kind":"thermal_throttle","title":"Thermal throttling","from_ns")"));
 
-  const Report report(captures_in(folder / "my captures"));
+  const Report report(captures_under(folder / "my captures"));
   const int64_t frames = report.ranges.at("frame").figures.calls;
   EXPECT_EQ(report.gpu.at("conv7x7_fp16_nhwc_relu").figures.calls, frames);  // One in each.
   EXPECT_EQ(report.text("/device/name"), "simulated-orin-nano");

@@ -3,6 +3,7 @@
 
 #include <gmock/gmock.h>
 
+#include "capture/capture_file.h"
 #include "e2e/recordings.h"
 #include "e2e/rig_run.h"
 #include "model/units.h"
@@ -94,7 +95,7 @@ TEST(MainJob, AMissingProgramGetsOneSentence) {
   const TempDir folder;
   const Outcome outcome = jetprof({"run", "--", "./absent"}, {.directory = folder.path()});
   expect_one_sentence(outcome, "./absent");
-  EXPECT_THAT(captures_in(folder.path()), testing::IsEmpty());
+  EXPECT_THAT(captures_under(folder.path()), testing::IsEmpty());
 }
 
 TEST(MainJob, APortInUseGetsOneSentence) {

@@ -39,8 +39,4 @@ class RunningReceiver {
   std::string address_;
 };
 
-inline std::vector<std::string> captures_in(const std::string& folder) {
-  return captures_under(folder);
-}
-
 }  // namespace jetprof::test

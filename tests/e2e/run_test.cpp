@@ -8,6 +8,7 @@
 #include <csignal>
 #include <filesystem>
 
+#include "capture/capture_file.h"
 #include "e2e/other_user.h"
 #include "e2e/report.h"
 #include "e2e/rig_run.h"
@@ -40,7 +41,7 @@ TEST_F(RunCommand, PassesStreamsArgumentsAndStatusThroughAndNamesACapture) {
   // The program has the descriptors that it would have had anyway, and none of jetprof's.
   EXPECT_THAT(outcome.err,
               testing::StartsWith(run({"sh", "-c", "ls /proc/$$/fd >&2; true"}).err + "\n"));
-  const std::vector<std::string> captures = captures_in(folder.path());
+  const std::vector<std::string> captures = captures_under(folder.path());
   ASSERT_EQ(captures.size(), 1U);
   EXPECT_THAT(outcome.err, HasSubstr(std::filesystem::path(captures[0]).filename().string()));
   EXPECT_THAT(outcome.err, HasSubstr("no CUDA in the program"));

@@ -2,6 +2,7 @@
 
 #include <csignal>
 
+#include "capture/capture_file.h"
 #include "model/error.h"
 #include "tests/e2e/report.h"
 #include "tests/link/faulty_host.h"
