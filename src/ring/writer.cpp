@@ -50,6 +50,12 @@ NewSegment create_segment(uint64_t ring_bytes, TickSource ticks, bool forked) {
       mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_POPULATE, fd.get(), 0);
   if (memory == MAP_FAILED) return {};
 
+  // MAP_POPULATE only reads a shared page. Its first write would still fault on a core that keeps
+  // no dirty bit in hardware, as the TX2's do not.
+  for (uint64_t at = 0; at < bytes; at += static_cast<uint64_t>(getpagesize())) {
+    static_cast<volatile char*>(memory)[at] = 0;
+  }
+
   auto* segment = static_cast<Segment*>(memory);
   Identity& identity = segment->identity;
   identity = {kMagic,
