@@ -185,43 +185,46 @@ void idle() {
 // A day's frames at 30 Hz through the real agent and daemon, a second being a 10 ms window.
 void day() {
   Daemon daemon({"--window", "10ms", "--budget", "1GB"});
-  const test::TempDir flags;
-  const auto half_day = [](const std::string& name, const std::string& more) {
-    return " repeat 1296000 { push " + name + "-# push infer kernel conv 10 pop " + more +
-           " pop every 30 { sleep 9 } } ";
-  };
+  constexpr std::array kStopsMin = {1, 60, 360, 720, 1080, 1440};
+  std::string script;
+  int from_min = 0;
+  for (const int until_min : kStopsMin) {
+    script += fmt::format(
+        "repeat {} {{ push from-{}-# push infer kernel conv 10 pop {} pop every 30 {{ sleep 9 }} "
+        "}} "
+        "sync say at sleep 1000 ",
+        (until_min - from_min) * 60 * 30, from_min,
+        from_min >= 720 ? "push late kernel late 20 pop" : "");
+    from_min = until_min;
+  }
   const test::ChildOptions options = {
       .env = {"JETPROF_SOCKET=" + daemon.socket(),
               "JETPROF_CUPTI=" + test::built_path("rig/libcupti.so"),
               "CUDA_INJECTION64_PATH=" + test::built_path("lib/jetprof/libjetprof-agent.so"),
               "NVTX_INJECTION64_PATH=" + test::built_path("lib/jetprof/libjetprof-agent.so"),
               "RIG_FIRST_CORRELATION=4293000000"}};
-  const std::string pause = " sync say at sleep 1000 ";
-  test::Child program(
-      {test::built_path("rig/rig-script"),
-       "repeat 1800 { push minute-# push infer kernel conv 10 pop pop every 30 { sleep 9 } }" +
-           pause + half_day("am", "") + half_day("pm", "push late kernel late 20 pop") + pause},
-      options);
-  std::vector<std::pair<Use, Use>> uses;
-  for (const char* printed : {"at\n", "at\nat\n"}) {
+  test::Child program({test::built_path("rig/rig-script"), script}, options);
+  fmt::print("A simulated day, with a new range name each frame and ids that wrap (16 MB):\n");
+  std::string printed;
+  for (const int minutes : kStopsMin) {
+    printed += "at\n";
     while (program.out() != printed) usleep(50'000);
-    uses.emplace_back(Use(program.pid()), daemon.use());
+    const Use guest(program.pid());
+    const Use host = daemon.use();
+    fmt::print(
+        "  after {:4} min: the program {:.1f} MB, {:.1f} its own; the daemon {:.1f} MB, {:.1f} its "
+        "own\n",
+        minutes, guest.resident_mb, guest.own_mb, host.resident_mb, host.own_mb);
+    std::fflush(stdout);
   }
   require(program.wait().status == 0, "the program failed");
   const test::Report report = daemon.stop();
-  require(report.gpu.at("conv").figures.calls == 2'593'800 &&
-              report.ranges.at("infer").gpu_ns == 25'938'000,
+  require(report.gpu.at("conv").figures.calls == 2'592'000 &&
+              report.ranges.at("infer").gpu_ns == 25'920'000,
           "work was lost");
   require(report.gpu.at("late").figures.calls == 1'296'000 &&
               report.ranges.at("late").figures.calls == 1'296'000,
           "what was first seen at hour 12 has no row of its own");
-  fmt::print("A simulated day, with a new range name each frame and ids that wrap:\n");
-  for (size_t i = 0; i < uses.size(); ++i) {
-    fmt::print(
-        "  after {}: the program {:.1f} MB; the daemon {:.1f} MB (16), {:.1f} MB of it heap\n",
-        i == 0 ? "a minute" : "the day", uses[i].first.resident_mb, uses[i].second.resident_mb,
-        uses[i].second.own_mb);
-  }
 }
 
 }  // namespace
