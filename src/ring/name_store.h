@@ -15,9 +15,10 @@ namespace jetprof::ring {
 
 // Names are told apart by 64-bit hash alone: among 15,000 the chance of a clash is 1 in 10^11.
 inline uint64_t mix(uint64_t a, uint64_t b) {
-  const __uint128_t product =
-      static_cast<__uint128_t>(a ^ 0x9E3779B97F4A7C15U) * (b ^ 0xD6E8FEB86659FD93U);
-  return static_cast<uint64_t>(product) ^ static_cast<uint64_t>(product >> 64);
+  a ^= 0x9E3779B97F4A7C15U;
+  b ^= 0xD6E8FEB86659FD93U;
+  // Each half by itself: GCC passes a whole 128-bit product through the stack.
+  return a * b ^ static_cast<uint64_t>(static_cast<__uint128_t>(a) * b >> 64);
 }
 
 inline uint64_t hash_text(std::string_view text) {
@@ -29,6 +30,14 @@ inline uint64_t hash_text(std::string_view text) {
   uint64_t state = size * 0xA24BAED4963EE407U;
   if (size >= 8) {
     size_t at = 0;
+    if (size > 32) {  // Two chains, so that the multiplications of a kernel's long name overlap.
+      uint64_t second = ~state;
+      for (; at + 32 < size; at += 32) {
+        state = mix(load(at, uint64_t{}), load(at + 8, uint64_t{}) ^ state);
+        second = mix(load(at + 16, uint64_t{}), load(at + 24, uint64_t{}) ^ second);
+      }
+      state ^= second;
+    }
     for (; at + 16 < size; at += 16) {
       state = mix(load(at, uint64_t{}), load(at + 8, uint64_t{}) ^ state);
     }

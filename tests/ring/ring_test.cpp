@@ -6,6 +6,7 @@
 
 #include <map>
 #include <random>
+#include <set>
 #include <thread>
 
 #include "model/error.h"
@@ -159,6 +160,19 @@ TEST_F(RingTest, MemoryThatCanShrinkOrIsForeignIsRefused) {
   EXPECT_THROW(SegmentReader{unsealed}, Error);
   segment.identity.ring_bytes *= 2;
   EXPECT_THROW(SegmentReader{fd}, Error);
+}
+
+TEST(NameHash, EveryByteOfEveryLengthCounts) {
+  std::set<uint64_t> hashes;
+  size_t texts = 0;
+  for (size_t size = 1; size <= 200; ++size) {
+    for (size_t changed = 0; changed < size; ++changed, ++texts) {
+      std::string text(size, 'k');
+      text[changed] = 'j';
+      hashes.insert(hash_text(text));
+    }
+  }
+  EXPECT_EQ(hashes.size(), texts);
 }
 
 TEST_F(RingTest, NamesOfEveryLengthAreToldApartAndReadBack) {
