@@ -175,7 +175,7 @@ def measure(bench: Bench, rounds: int) -> None:
 def main() -> None:
     with tempfile.TemporaryDirectory() as scratch:
         bench = Bench(Path(sys.argv[1]).resolve(), sys.argv[2], Path(scratch))
-        measure(bench, int(sys.argv[3]) if len(sys.argv) > 3 else 3)
+        measure(bench, int(sys.argv[3]) if len(sys.argv) > 3 else 7)
 
 
 if __name__ == "__main__":
