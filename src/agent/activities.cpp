@@ -58,7 +58,7 @@ size_t Activities::walk(uint8_t* buffer, size_t valid_bytes, Offsets& offsets) c
   return count;
 }
 
-[[gnu::flatten]] void Activities::on_complete(uint8_t* buffer, size_t valid_bytes) {
+void Activities::on_complete(uint8_t* buffer, size_t valid_bytes) {
   if (buffer == nullptr) return;
   const KeepErrno keep_errno;
   const std::optional<int64_t> lent_ns = pool_->lent_at_ns(buffer);
@@ -74,27 +74,48 @@ size_t Activities::walk(uint8_t* buffer, size_t valid_bytes, Offsets& offsets) c
   const size_t count = valid_bytes == 0 ? 0 : walk(buffer, valid_bytes, offsets);
   if (count != 0) mean_record_bytes_.store(valid_bytes / count, std::memory_order_relaxed);
   const auto [offset_ns, error_ns] = measure_clock_offset();
-  const Loan loan{*lent_ns, monotonic_ns()};
-  int64_t overhead_ns = 0;
+  Loan loan;
+  loan.lent_ns = *lent_ns;
+  loan.returned_ns = monotonic_ns();
   {
     const Locked locked(lock_);
     clock_.observe(offset_ns, error_ns);
     ++buffer_number_;
-    for (size_t i = 0; i < count; ++i) {
-      const auto& activity = *reinterpret_cast<const CUpti_Activity*>(buffer + offsets[i]);
-      if (cupti::Operation operation; cupti::decode_operation(activity, operation)) {
-        take_operation(operation, loan);
-      } else if (activity.kind == CUPTI_ACTIVITY_KIND_DEVICE) {
-        take_device(reinterpret_cast<const cupti::DeviceRecord&>(activity));
-      } else {
-        overhead_ns += cupti::own_overhead_ns(activity);
-      }
-    }
+    take_records(buffer, {offsets.data(), count}, loan);
   }
-  if (overhead_ns != 0) session_->control->cupti_overhead_ns += overhead_ns;
+  if (loan.overhead_ns != 0) session_->control->cupti_overhead_ns += loan.overhead_ns;
   pool_->take_back(buffer);
   count_cuptis_losses();
   publish_watermark();
+}
+
+// Only a kernel's path is inlined here, so that its fields stay in registers.
+[[gnu::flatten, gnu::noinline]] void Activities::take_records(const uint8_t* buffer,
+                                                              std::span<const uint16_t> offsets,
+                                                              Loan& loan) {
+  for (const uint16_t offset : offsets) {
+    const auto& activity = *reinterpret_cast<const CUpti_Activity*>(buffer + offset);
+    if (cupti::Operation operation; cupti::decode_kernel(activity, operation)) [[likely]] {
+      take_operation(operation, loan);
+    } else {
+      take_rare_record(activity, loan);
+    }
+  }
+}
+
+[[gnu::noinline]] void Activities::take_rare_record(const CUpti_Activity& activity, Loan& loan) {
+  if (cupti::Operation operation; cupti::decode_other_work(activity, operation)) {
+    take_operation(operation, loan);
+  } else if (activity.kind == CUPTI_ACTIVITY_KIND_DEVICE) {
+    take_device(reinterpret_cast<const cupti::DeviceRecord&>(activity));
+  } else {
+    loan.overhead_ns += cupti::own_overhead_ns(activity);
+  }
+}
+
+[[gnu::flatten, gnu::noinline]] ring::NameRef Activities::look_up(const char* kernel_name) {
+  return session_->names.intern(NameKind::kKernel,
+                                kernel_name != nullptr ? kernel_name : "[unnamed]");
 }
 
 ring::NameRef Activities::name_of(const cupti::Operation& operation) {
@@ -103,19 +124,18 @@ ring::NameRef Activities::name_of(const cupti::Operation& operation) {
   if (operation.kind == NameKind::kMemcpy) {
     return copy_names_[operation.copy_kind < copy_names_.size() ? operation.copy_kind : 0];
   }
-  const char* text = operation.kernel->name != nullptr ? operation.kernel->name : "[unnamed]";
+  const char* text = operation.kernel->name;
   CachedName& cached =
       kernel_names_[(reinterpret_cast<uintptr_t>(text) * 0x9E3779B97F4A7C15U) >> 55];
   if (cached.address != text || cached.buffer_number != buffer_number_) {
-    cached = {text, buffer_number_, session_->names.intern(NameKind::kKernel, text)};
+    cached = {text, buffer_number_, look_up(text)};
   }
   return cached.name;
 }
 
-void Activities::take_operation(const cupti::Operation& operation, Loan loan) {
+void Activities::take_operation(const cupti::Operation& operation, Loan& loan) {
   using Found = LaunchTable::Found;
-  LaunchTable::Ranges ranges;
-  const Found found = launches_->find(operation.correlation, ranges);
+  const Found found = launches_->find(operation.correlation, loan.ranges);
   if (found == Found::kOutsideRegion) return;
   if (found == Found::kNothing &&
       !(session_->is_recording() && launches_->is_after_all_outside(operation.correlation))) {
@@ -146,7 +166,7 @@ void Activities::take_operation(const cupti::Operation& operation, Loan loan) {
             0,
             cupti::shape_of(operation.kernel)};
   };
-  session_->writers[ring::kGpuRing].write_gpu(name_of(operation), ranges.list(),
+  session_->writers[ring::kGpuRing].write_gpu(name_of(operation), loan.ranges.list(),
                                               found == Found::kWithRanges, make);
 }
 

@@ -28,9 +28,12 @@ class Activities {
 
   static constexpr size_t kShortestWorkBytes = sizeof(CUpti_ActivityGraphTrace);
 
+  // What the records of one buffer share.
   struct Loan {
-    int64_t lent_ns;
-    int64_t returned_ns;
+    int64_t lent_ns = 0;
+    int64_t returned_ns = 0;
+    int64_t overhead_ns = 0;
+    LaunchTable::Ranges ranges;
   };
 
   // A name's address is its identity only within one buffer: modules unload.
@@ -42,9 +45,12 @@ class Activities {
 
   std::pair<int64_t, int64_t> measure_clock_offset() const;
   size_t walk(uint8_t* buffer, size_t valid_bytes, Offsets& offsets) const;
-  void take_operation(const cupti::Operation& operation, Loan loan);
+  void take_records(const uint8_t* buffer, std::span<const uint16_t> offsets, Loan& loan);
+  void take_rare_record(const CUpti_Activity& activity, Loan& loan);
+  void take_operation(const cupti::Operation& operation, Loan& loan);
   void take_device(const cupti::DeviceRecord& record);
   ring::NameRef name_of(const cupti::Operation& operation);
+  ring::NameRef look_up(const char* kernel_name);
 
   Session* session_;
   const cupti::Functions* cupti_;

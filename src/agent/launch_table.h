@@ -37,6 +37,7 @@ class LaunchTable {
     std::span<const ring::NameRef> list() const { return {names.data(), count}; }
 
     uint32_t count = 0;
+    uint32_t read_from = 0;  // The low half of the entry that led to them.
     std::array<ring::NameRef, ring::kMaxOpenRanges> names;
   };
 
@@ -54,8 +55,12 @@ class LaunchTable {
     store(correlation, kLogged, cursor.ranges_at);
   }
 
+  // Neighbouring launches mostly share their ranges, so pass the same `ranges` again.
   Found find(uint32_t correlation, Ranges& ranges) const {
     const uint64_t entry = entries_[correlation % kEntries].load(std::memory_order_acquire);
+    if (ranges.count != 0 && entry == (uint64_t{correlation} << 32 | ranges.read_from)) {
+      return Found::kWithRanges;
+    }
     const auto state = static_cast<uint32_t>(entry) >> kPositionBits;
     ranges.count = 0;
     if (entry >> 32 != correlation || state == kEmpty) return Found::kNothing;
@@ -68,6 +73,7 @@ class LaunchTable {
     for (uint32_t i = 0; i < count; ++i) all |= ranges.names[i] = read(at + 1 + i);
     if (all >> ring::kRefBits != 0) return Found::kWithoutRanges;
     ranges.count = count;
+    ranges.read_from = at;
     return Found::kWithRanges;
   }
 

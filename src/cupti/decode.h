@@ -71,13 +71,19 @@ void read_copy(const CUpti_Activity& activity, Operation& out) {
 
 }  // namespace detail
 
-// False if the record is not GPU work. `out` starts as Operation{}.
-inline bool decode_operation(const CUpti_Activity& activity, Operation& out) {
+// False if the record is not a kernel's. `out` starts as Operation{}.
+inline bool decode_kernel(const CUpti_Activity& activity, Operation& out) {
+  if (activity.kind != CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL &&
+      activity.kind != CUPTI_ACTIVITY_KIND_KERNEL) {
+    return false;
+  }
+  out.kernel = &detail::read_common<KernelRecord>(activity, NameKind::kKernel, out);
+  return true;
+}
+
+// The same for a copy, a memset or a graph.
+inline bool decode_other_work(const CUpti_Activity& activity, Operation& out) {
   switch (activity.kind) {
-    case CUPTI_ACTIVITY_KIND_KERNEL:
-    case CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL:
-      out.kernel = &detail::read_common<KernelRecord>(activity, NameKind::kKernel, out);
-      return true;
     case CUPTI_ACTIVITY_KIND_MEMCPY:
       detail::read_copy<CUpti_ActivityMemcpy>(activity, out);
       return true;

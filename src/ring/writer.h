@@ -66,11 +66,9 @@ class alignas(kLineBytes) RingWriter {
     if (words == nullptr) return false;
     new (words) Head(head);
     new (words + 1) Body(make());
-    char* next = reinterpret_cast<char*>(words + 1) + sizeof(Body);
-    for (const NameRef range : ranges) {
-      std::memcpy(next, &range, sizeof(range));
-      next += sizeof(range);
-    }
+    // Volatile, or the compiler calls memcpy for these few bytes.
+    auto* next = reinterpret_cast<volatile NameRef*>(words + 1 + sizeof(Body) / 8);
+    for (const NameRef range : ranges) *next++ = range;
     commit(count);
     return true;
   }

@@ -34,6 +34,26 @@ TEST(LaunchTable, FindsLaunchesAcrossAnIdWrap) {
   EXPECT_EQ(table->find(65536 + 5, found), Found::kNothing);
 }
 
+TEST(LaunchTable, RangesKeptFromTheLastFindServeOnlyTheirOwnLaunches) {
+  const auto table = std::make_unique<LaunchTable>();
+  LaunchTable::Cursor cursor;
+  const Refs shared = {4, 5};
+  for (const uint32_t id : {1, 2}) table->note(id, shared, cursor);
+  note(*table, 3, {}, cursor);
+  note(*table, 4, {6}, cursor);
+  LaunchTable::Ranges found;
+  const auto ranges_of = [&](uint32_t id) {
+    table->find(id, found);
+    return Refs(found.list().begin(), found.list().end());
+  };
+  EXPECT_EQ(ranges_of(1), shared);
+  EXPECT_EQ(ranges_of(2), shared);
+  EXPECT_EQ(table->find(65536 + 2, found), Found::kNothing);
+  EXPECT_EQ(ranges_of(1), shared);
+  EXPECT_EQ(ranges_of(4), Refs{6});
+  EXPECT_EQ(ranges_of(3), Refs{});
+}
+
 TEST(LaunchTable, OverwrittenRangesAreAMissAndNeverAnothersRanges) {
   const auto table = std::make_unique<LaunchTable>();
   std::atomic<uint32_t> next_id = 1;

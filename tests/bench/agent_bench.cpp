@@ -63,7 +63,7 @@ struct Subject {
   }
 
   // Fills a buffer with kernels under 100 names as long as cuDNN's, a few of them frequent.
-  size_t fill(uint8_t* buffer) {
+  size_t fill(uint8_t* buffer, bool new_ranges = false) {
     std::memset(buffer, 0, BufferPool::kBufferBytes);
     for (size_t at = 0; at < 1024; at += 8) buffer[at] = CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL;
     CUpti_Activity* second = nullptr;
@@ -79,7 +79,9 @@ struct Subject {
       kernel.start = static_cast<uint64_t>(wall_ns());
       kernel.end = kernel.start + 1000;
       kernel.name = names[pick(random) % names.size()].c_str();
+      if (new_ranges) thread.push({layers[i % 2], false}, domains[0]);
       launch(kernel.correlationId = 1 + i * 14);
+      if (new_ranges) thread.pop(domains[0]);
     }
     free_rings();
     return records * stride;
@@ -92,6 +94,8 @@ struct Subject {
   Activities& activities = *map_zeroed<Activities>(true);
   ApiCalls& calls = *map_zeroed<ApiCalls>(true);
   std::vector<std::string> names = std::vector<std::string>(100);
+  std::array<ring::NameRef, 2> layers = {session.names.intern(NameKind::kRange, "a"),
+                                         session.names.intern(NameKind::kRange, "b")};
   size_t records = 0;
 };
 
@@ -116,18 +120,17 @@ void walk_alone(benchmark::State& state, const char* release) {
   report_each(state, subject.records);
 }
 
-void agent_with_walk(benchmark::State& state, const char* release) {
+void agent_with_walk(benchmark::State& state, const char* release, bool new_ranges = false) {
   Subject subject(release);
   uint8_t* buffer = nullptr;
   size_t bytes = 0;
   subject.activities.on_request(&buffer, &bytes);
-  const size_t valid_bytes = subject.fill(buffer);
+  const size_t valid_bytes = subject.fill(buffer, new_ranges);
+  const uint64_t words = ring::words_with<ring::GpuRecord>(new_ranges ? 3 : 2);
   while (state.KeepRunning()) {
     subject.activities.on_complete(buffer, valid_bytes);
     subject.activities.on_request(&buffer, &bytes);  // The same one, still full.
-    if (subject.free_rings() != subject.records * ring::words_with<ring::GpuRecord>(2)) {
-      state.SkipWithError("records were lost");
-    }
+    if (subject.free_rings() != subject.records * words) state.SkipWithError("records were lost");
   }
   report_each(state, subject.records);
 }
@@ -137,14 +140,12 @@ void agent_with_walk(benchmark::State& state, const char* release) {
 void launch(benchmark::State& state, bool new_ranges) {
   constexpr size_t kLaunches = 500;
   Subject subject("11.4");
-  const std::array<ring::NameRef, 2> layers = {subject.session.names.intern(NameKind::kRange, "a"),
-                                               subject.session.names.intern(NameKind::kRange, "b")};
   const uint64_t words =
       new_ranges ? 3 + ring::words_with<ring::ApiRecord>(3) : ring::words_with<ring::ApiRecord>(2);
   uint32_t correlation = 0;
   while (state.KeepRunning()) {
     for (size_t i = 0; i < kLaunches; ++i) {
-      if (new_ranges) subject.thread.push({layers[i % 2], false}, domains[0]);
+      if (new_ranges) subject.thread.push({subject.layers[i % 2], false}, domains[0]);
       subject.launch(correlation += 14);
       if (new_ranges) subject.thread.pop(domains[0]);
     }
@@ -157,6 +158,7 @@ BENCHMARK_CAPTURE(walk_alone, cupti_10_2, "10.2");
 BENCHMARK_CAPTURE(agent_with_walk, cupti_10_2, "10.2");
 BENCHMARK_CAPTURE(walk_alone, cupti_11_4, "11.4");
 BENCHMARK_CAPTURE(agent_with_walk, cupti_11_4, "11.4");
+BENCHMARK_CAPTURE(agent_with_walk, cupti_11_4_each_in_its_own_range, "11.4", true);
 BENCHMARK_CAPTURE(walk_alone, cupti_12_6, "12.6");
 BENCHMARK_CAPTURE(agent_with_walk, cupti_12_6, "12.6");
 BENCHMARK_CAPTURE(walk_alone, cupti_13_0, "13.0");
