@@ -203,7 +203,7 @@ TEST_F(Guest, TheProgramFinishesAfterTheCollectorIsKilled) {
   EXPECT_TRUE(eventually([&] { return child.out() == "ready\ndone\n"; }));
 }
 
-// Short windows stand for a long run. tests/bench/day_bench.cpp measures the memory of a whole day.
+// Short windows stand for a long run. `scripts/bench day` measures the memory of a whole day.
 TEST_F(Guest, NumberedFramesDoNotCrowdOutNamesThatComeLater) {
   const Report report = profile(
       "push main repeat 30000 { range first-# } sleep 3000 "
