@@ -46,7 +46,8 @@ std::string format_time(int64_t ns) {
 }
 
 std::string format_span(TimeSpan span) {
-  return format_time(span.from_ns) + " to " + format_time(span.to_ns);
+  return format_time(span.from_ns) + " to " +
+         (span.to_ns == kForeverNs ? "the end" : format_time(span.to_ns));
 }
 
 std::string format_wall_time(int64_t ns) {

@@ -163,10 +163,10 @@ TimeSpan resolve(const Selection& selection, const Profile& whole) {
   }
   if (span.duration_ns() == 0 || !span.overlaps(whole.span)) {
     const std::optional<int64_t> wall_ns = whole.runs.front().start_wall_ns;
-    throw Error(fmt::format(
-        "The span from {} to {} holds nothing; choose one within {}{}.", format_time(span.from_ns),
-        span.to_ns == kForeverNs ? "the end" : format_time(span.to_ns), format_span(whole.span),
-        wall_ns ? " (the run started " + format_wall_time(*wall_ns) + ")" : ""));
+    throw Error(
+        fmt::format("The span from {} holds nothing; choose one within {}{}.", format_span(span),
+                    format_span(whole.span),
+                    wall_ns ? " (the run started " + format_wall_time(*wall_ns) + ")" : ""));
   }
   return span;
 }

@@ -65,6 +65,7 @@ TEST(Quantities, CarryIntoTheNextUnit) {
   EXPECT_EQ(format_duration(86'399e9), "24h 00m");
   EXPECT_EQ(format_count(1'234'567), "1,234,567");
   EXPECT_EQ(format_time(450 * kSecondNs), "7m30s");
+  EXPECT_EQ(format_span({450 * kSecondNs, kForeverNs}), "7m30s to the end");
 }
 
 class Selecting : public testing::Test {
