@@ -56,18 +56,27 @@ Words rails_of(const XmlElement& element, const std::string& key) {
   return rails;
 }
 
+// What can be refused is assigned and not put in braces: GCC 11 leaks the members before the one
+// that throws (bug 66139).
 BoardProfile board_of(const XmlElement& element) {
   element.allow_attributes({"name", "compatible", "total", "system", "input", "gpcs"});
-  return {element.required_attribute("name"), words_of(element.attribute("compatible")),
-          rails_of(element, "total"),         rails_of(element, "system"),
-          element.attribute("input"),         small_number(element, "gpcs", 16)};
+  BoardProfile board{element.required_attribute("name"), words_of(element.attribute("compatible"))};
+  board.total = rails_of(element, "total");
+  board.system = rails_of(element, "system");
+  board.input = element.attribute("input");
+  board.gpcs = small_number(element, "gpcs", 16);
+  return board;
 }
 
 FamilyProfile family_of(const XmlElement& element) {
   element.allow_attributes({"name", "soc", "gpu", "zones", "rails", "throttle"});
-  return {element.required_attribute("name"), element.required_attribute("soc"),
-          words_of(element.attribute("gpu")), words_of(element.attribute("zones")),
-          rails_of(element, "rails"),         real_number(element, "throttle")};
+  FamilyProfile family{element.required_attribute("name")};
+  family.soc = element.required_attribute("soc");
+  family.gpu = words_of(element.attribute("gpu"));
+  family.zones = words_of(element.attribute("zones"));
+  family.rails = rails_of(element, "rails");
+  family.throttle_c = real_number(element, "throttle");
+  return family;
 }
 
 EngineProfile engine_of(const XmlElement& element) {
@@ -80,8 +89,10 @@ EngineProfile engine_of(const XmlElement& element) {
 
 RailProfile rail_of(const XmlElement& element) {
   element.allow_attributes({"name", "device", "channel"});
-  return {name_of(element), element.required_attribute("device"),
-          small_number(element, "channel", 3)};
+  RailProfile rail{name_of(element)};
+  rail.device = element.required_attribute("device");
+  rail.channel = small_number(element, "channel", 3);
+  return rail;
 }
 
 FileProfile file_of(const XmlElement& element) {
@@ -90,8 +101,9 @@ FileProfile file_of(const XmlElement& element) {
   if (!path.starts_with('/')) {
     element.refuse(fmt::format("file cannot be '{}'; give a path that starts with /.", path));
   }
-  return {name_of(element), element.attribute("unit"), path,
-          real_number(element, "scale").value_or(1)};
+  FileProfile file{name_of(element), element.attribute("unit"), path};
+  file.scale = real_number(element, "scale").value_or(1);
+  return file;
 }
 
 }  // namespace

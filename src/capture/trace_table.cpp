@@ -242,12 +242,12 @@ Trace decode_trace(std::string_view body, const std::vector<UsedName>& names) {
   if (size_t{stored.gpu.count} + stored.api.count + stored.ranges.count > kMaxFrameItems) {
     throw BadFrame("it has too many events");
   }
-  return {stored.snapshot,
-          std::string(stored.trigger),
-          stored.trigger_ns,
-          decode_events<GpuEvent>(stored.gpu, names),
-          decode_events<ApiEvent>(stored.api, names),
-          decode_events<RangeEvent>(stored.ranges, names)};
+  // Not in one pair of braces: GCC 11 leaks the members before the one that throws (bug 66139).
+  Trace trace{stored.snapshot, std::string(stored.trigger), stored.trigger_ns};
+  trace.gpu = decode_events<GpuEvent>(stored.gpu, names);
+  trace.api = decode_events<ApiEvent>(stored.api, names);
+  trace.ranges = decode_events<RangeEvent>(stored.ranges, names);
+  return trace;
 }
 
 }  // namespace jetprof
