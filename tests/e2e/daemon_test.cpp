@@ -150,10 +150,10 @@ TEST_F(Daemon, ItsThreadNeitherKeepsAProgramAliveNorUsesAReusedDescriptor) {
 }
 
 TEST_F(Daemon, StopSwitchesCuptiOffAndStartOnAgain) {
-  start();
+  start({"--window", "100ms"});
   const std::string log = folder / "cupti.log";
   Child child(program("kernel k 1 say 1" + await("a") + "range off kernel k 100 sync say 2" +
-                      await("b") + "kernel k 10 sync"),
+                      await("b") + "kernel k 10 sync sleep 300"),
               {.env = {"RIG_LOG=" + log}});
   ASSERT_TRUE(eventually([&] { return child.out() == "1\n"; }));
   ASSERT_EQ(ctl({"stop"}).status, 0);
@@ -169,7 +169,8 @@ TEST_F(Daemon, StopSwitchesCuptiOffAndStartOnAgain) {
   const Report report = stop();
   EXPECT_EQ(report.gpu.at("k").figures, (Figures{2, 11, 1, 10}));
   EXPECT_TRUE(report.ranges.empty());
-  EXPECT_EQ(jetprof({"report", "--from", "second half", captures_under(out).at(0)}).status, 0);
+  const Outcome from_mark = jetprof({"report", "--from", "second half", captures_under(out).at(0)});
+  EXPECT_EQ(from_mark.status, 0) << from_mark.err;
   expect_one_sentence(ctl({"stauts"}), "did you mean `ctl status`");
 }
 

@@ -79,9 +79,12 @@ TEST(BareCupti, LetsTheProgramRunAndTheReportNamesTheCause) {
     SCOPED_TRACE(release);
     REQUIRE_FILE(real_cupti(release));
     const TempDir folder;
-    const Outcome outcome = jetprof({"run", "-o", folder / "run.jprof", "--cupti",
-                                     real_cupti(release), "--", built_path("rig/rig-script"),
-                                     "repeat 3 { push step kernel a 900 pop } sync say done"});
+    // NVIDIA's library leaks when it fails to start, and a sanitized program would fail for that.
+    write_file(folder / "leaks", "leak:cuptiSubscribe\n");
+    const Outcome outcome = jetprof(
+        {"run", "-o", folder / "run.jprof", "--cupti", real_cupti(release), "--",
+         built_path("rig/rig-script"), "repeat 3 { push step kernel a 900 pop } sync say done"},
+        {.env = {"LSAN_OPTIONS=suppressions=" + folder / "leaks"}});
     EXPECT_EQ(outcome.status, 0) << outcome.err;
     EXPECT_EQ(outcome.out, "done\n");
     EXPECT_THAT(outcome.err, HasSubstr("no CUDA driver"));

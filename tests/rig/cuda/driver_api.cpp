@@ -8,6 +8,7 @@
 
 #include <cstdio>
 #include <list>
+#include <mutex>
 #include <string>
 
 #include "rig/cuda/driver.h"
@@ -27,6 +28,13 @@ using jetprof::rig::Driver;
 
 constexpr uint32_t kDefaultStream = 7;
 CUctx_st the_context;
+
+// The driver owns a module until it is unloaded, which a program need never ask for.
+struct Modules {
+  std::mutex mutex;
+  std::list<CUmod_st> loaded;
+};
+Modules& modules = *new Modules;
 
 CUresult plain_call(const char* name) {
   Driver::get().call(name);
@@ -106,7 +114,10 @@ CUresult cuStreamSynchronize(CUstream stream) {
 }
 
 CUresult cuModuleLoadData(CUmodule* module, const void* image) {
-  *module = new CUmod_st{static_cast<const char*>(image)};
+  {
+    const std::lock_guard lock(modules.mutex);
+    *module = &modules.loaded.emplace_back(CUmod_st{static_cast<const char*>(image)});
+  }
   return plain_call("cuModuleLoadData");
 }
 
@@ -120,7 +131,8 @@ CUresult cuModuleGetFunction(CUfunction* function, CUmodule module, const char* 
 
 CUresult cuModuleUnload(CUmodule module) {
   Driver::get().unload_modules();
-  delete module;
+  const std::lock_guard lock(modules.mutex);
+  modules.loaded.remove_if([&](const CUmod_st& loaded) { return &loaded == module; });
   return CUDA_SUCCESS;
 }
 

@@ -1,5 +1,7 @@
 #include "rig/cupti/buffers.h"
 
+#include <pthread.h>
+
 #include <algorithm>
 #include <cstring>
 #include <utility>
@@ -45,18 +47,25 @@ void Buffers::set_clearing(bool clearing) {
   clearing_ = clearing;
 }
 
-void Buffers::start_worker() {
-  const auto work = [this] {
-    for (;;) {
-      {
-        std::unique_lock lock(mutex_);
-        filled_.wait(lock, [this] { return full_count() > 0; });
-      }
-      deliver(Which::kFull);
-      std::this_thread::sleep_for(std::chrono::milliseconds(2));
+void Buffers::work() {
+  for (;;) {
+    {
+      std::unique_lock lock(mutex_);
+      filled_.wait(lock, [this] { return full_count() > 0; });
     }
-  };
-  std::call_once(worker_once_, [&] { std::thread(work).detach(); });
+    deliver(Which::kFull);
+    std::this_thread::sleep_for(std::chrono::milliseconds(2));
+  }
+}
+
+void Buffers::start_worker() {
+  // Not std::thread, whose heap block looks leaked in a forked child.
+  const auto run = [](void* self) -> void* { static_cast<Buffers*>(self)->work(); };
+  std::call_once(worker_once_, [&] {
+    pthread_t worker{};
+    if (pthread_create(&worker, nullptr, run, this) != 0) give_up("its thread could not start");
+    pthread_detach(worker);
+  });
 }
 
 size_t Buffers::full_count() const {

@@ -53,6 +53,7 @@ class Buffers {
   enum class Which : uint8_t { kFull, kComplete, kAll };
 
   static bool has_ended(const Buffer& buffer, int64_t now_ns);
+  [[noreturn]] void work();
   Buffer* with_room(size_t size);
   Buffer* borrow(std::thread::id owner, size_t size);
   size_t full_count() const;
