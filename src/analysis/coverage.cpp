@@ -13,6 +13,7 @@ namespace jetprof {
 namespace {
 
 constexpr size_t kListedPauses = 4;
+constexpr int64_t kUsualGpuLagNs = 2 * kSecondNs;
 
 using Notes = std::vector<const Note*>;
 
@@ -203,6 +204,17 @@ GpuCoverage gpu_coverage(const Profile& profile) {
   const int64_t on_ns = profile.span.duration_ns() - (pauses.exact ? pauses.total_ns() : 0);
   coverage.most = coverage.known_ns > 0 && 2 * coverage.known_ns >= on_ns;
   return coverage;
+}
+
+bool miscounted_in(const Profile& profile, TimeSpan span) {
+  const auto is_near = [&](const TimeSpan& gap) {
+    return TimeSpan{gap.from_ns - kUsualGpuLagNs, gap.to_ns}.overlaps(span);
+  };
+  const auto is_backlog = [&](const Note& note) {
+    return note.kind == NoteKind::kBacklog && span.overlaps({note.time_ns, note.time_ns + 1});
+  };
+  return std::ranges::any_of(profile.unread, is_near) ||
+         std::ranges::any_of(profile.notes, is_backlog);
 }
 
 bool gpu_missing_in(const Profile& profile, TimeSpan span) {

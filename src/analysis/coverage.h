@@ -35,6 +35,9 @@ struct GpuCoverage {
 };
 GpuCoverage gpu_coverage(const Profile& profile);
 
+// Whether what is counted in `span` is not what happened in it: it holds a program's backlog from
+// before the run, or is in or just before a gap, whose summaries carried its late GPU work.
+bool miscounted_in(const Profile& profile, TimeSpan span);
 // Whether GPU work in `span` is pending or missing.
 bool gpu_missing_in(const Profile& profile, TimeSpan span);
 // Whether these figures are only lower bounds: the GPU rows, the GPU time inside ranges, and the

@@ -58,8 +58,8 @@ std::optional<double> gpu_ns_per_frame(const Profile& profile, const std::vector
   }
   if (sum.frames.calls == 0) {
     for (const Slot& slot : profile.timeline.slots) {
-      if (!gpu_missing_in(profile, slot.span) && (is_range || slot.frames.calls > 0))
-        sum.merge(slot);
+      if (gpu_missing_in(profile, slot.span) || miscounted_in(profile, slot.span)) continue;
+      if (is_range || slot.frames.calls > 0) sum.merge(slot);
     }
   }
   if (sum.frames.calls == 0) return std::nullopt;
@@ -131,10 +131,18 @@ std::vector<size_t> running_slots(const Profile& profile) {
                                            profile.span.to_ns < profile.runs.back().span.to_ns;
     return at_cut && rate_of(slots[edge]) >= 0.9 * rate_of(slots[inner]);
   };
+  // Runs lie end to end, but time passed between them.
+  const auto run_of = [&](size_t slot) {
+    return std::ranges::upper_bound(profile.runs, slots[slot].span.from_ns, {},
+                                    &RunProfile::offset_ns);
+  };
+  const auto follows = [&](size_t earlier, size_t later) {
+    return later - earlier <= longest_step && run_of(earlier) == run_of(later);
+  };
   const Pauses pauses = find_pauses(profile);
   std::vector<size_t> running;
   for (size_t begin = 0, end = 1; begin < busy.size(); begin = end++) {
-    while (end < busy.size() && busy[end] - busy[end - 1] <= longest_step) ++end;
+    while (end < busy.size() && follows(busy[end - 1], busy[end])) ++end;
     const size_t first = busy[begin];
     const size_t last = busy[end - 1];
     if (first == last) continue;
@@ -142,6 +150,7 @@ std::vector<size_t> running_slots(const Profile& profile) {
     const bool keep_last = usual_step > 1 || is_cut(last, last - 1);
     for (size_t i = is_cut(first, first + 1) ? first : first + 1; i < last + (keep_last ? 1 : 0);
          ++i) {
+      if (miscounted_in(profile, slots[i].span)) continue;
       if (on_gpu ? !slots[i].gpu_pending : !pauses.touch(slots[i].span)) running.push_back(i);
     }
   }

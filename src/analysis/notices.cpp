@@ -126,8 +126,14 @@ std::vector<std::string> warnings(const Profile& profile) {
     }
   }
   if (profile.frame) warn_of_frame(*profile.frame, sentences);
+  size_t backlogs = 0;
   for (const Note& note : profile.notes) {
     if (note.kind == NoteKind::kWarning) sentences.push_back(note.text);
+    if (note.kind != NoteKind::kBacklog || ++backlogs > kMaxProcessWarnings) continue;
+    sentences.push_back(
+        fmt::format("{} ran while no collector did. That work is in the totals at {}, as shed "
+                    "events, and in no frame rate or energy.",
+                    note.text, format_time(note.time_ns)));
   }
   return sentences;
 }

@@ -112,12 +112,22 @@ struct Missing {
   std::string description;  // One sentence.
 };
 
+// Saved by the flight recorder. Each run numbers its own from 1.
+struct Snapshot {
+  uint32_t number = 0;
+  std::string trigger;
+  int64_t time_ns = 0;
+
+  bool operator==(const Snapshot&) const = default;
+};
+
 struct Profile {
   RunInfo run;  // The first of `runs`.
   std::vector<RunProfile> runs;
   TimeSpan span;  // Whole windows. Empty if the source has no times, like a summary table.
   bool complete = false;
   std::vector<Missing> missing;
+  std::vector<TimeSpan> unread;  // The time of summaries that are missing: the first few gaps.
   std::optional<int64_t> gpu_pending_from_ns;
 
   // Each with the largest total first.
@@ -132,6 +142,7 @@ struct Profile {
   Timeline timeline;
   std::vector<Slot> opening;  // The first minutes of work, window by window, however long the run.
   std::vector<Note> notes;    // By time. Of each kind the first and the latest are kept.
+  std::vector<Snapshot> snapshots;  // The latest kMaxNotesOfAKind.
 
   Loss loss;
   uint64_t missing_windows = 0;

@@ -83,7 +83,7 @@ class ProfileBuilder::State {
   void add(const ProcessInfo& info) { log_.add(info); }
   void add(const RunEnd& end) { log_.add(end); }
   void add(const Damage& damage) { log_.add(damage); }
-  void add(const Trace& /*already_in_the_windows*/) {}
+  void add(const Trace& trace) { log_.add(trace); }  // Its events are already in the windows.
 
   Profile build(bool take);
 

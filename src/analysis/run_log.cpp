@@ -15,6 +15,8 @@ namespace {
 
 constexpr size_t kMaxProcesses = 512;
 constexpr size_t kMaxDamage = 16;
+constexpr size_t kMaxUnread = 256;
+constexpr size_t kMaxTriggerBytes = 400;
 
 int64_t bounded(int64_t time_ns) { return std::clamp<int64_t>(time_ns, 0, kForeverNs); }
 
@@ -123,6 +125,15 @@ void RunLog::add(Note note) {
   kept.push_back(std::move(note));
 }
 
+void RunLog::add(const Trace& trace) {
+  if (trace.snapshot == 0) return;
+  Snapshot snapshot{trace.snapshot, trace.trigger.substr(0, kMaxTriggerBytes),
+                    profile_ns(trace.trigger_ns)};
+  if (std::ranges::count(snapshots_, snapshot) != 0) return;
+  if (snapshots_.size() >= kMaxNotesOfAKind) snapshots_.erase(snapshots_.begin());
+  snapshots_.push_back(std::move(snapshot));
+}
+
 void RunLog::add(const RunEnd& end) {
   Run& run = runs_.back();
   run.end = end;
@@ -132,6 +143,9 @@ void RunLog::add(const RunEnd& end) {
 void RunLog::add(const Damage& damage) {
   missing_windows_ += damage.missing_windows;
   if (++damage_count_ <= kMaxDamage) damage_.push_back(damage.description);
+  if (damage.to_ns > damage.from_ns && unread_.size() < kMaxUnread) {
+    unread_.push_back({profile_ns(damage.from_ns), profile_ns(damage.to_ns)});
+  }
 }
 
 void RunLog::fill(Profile& profile) const {
@@ -160,6 +174,8 @@ void RunLog::fill(Profile& profile) const {
     profile.notes.insert(profile.notes.end(), notes.begin(), notes.end());
   }
   std::ranges::stable_sort(profile.notes, {}, &Note::time_ns);
+  profile.snapshots = snapshots_;
+  profile.unread = unread_;
   profile.missing_windows = missing_windows_;
   fill_missing(profile);
 }
@@ -175,10 +191,10 @@ void RunLog::fill_missing(Profile& profile) const {
     const TimeSpan span = run.span();
     missing.push_back(
         {{},
-         fmt::format("{} has no end: it is still going, or its collector was killed or lost power. "
-                     "What followed {} is missing.",
-                     runs_.size() == 1 ? "The run" : "Run " + run.info.id,
-                     format_time(span.to_ns))});
+         fmt::format(
+             "{} has no end: it is still going or goes on in another file, or its collector "
+             "was killed or lost power. What followed {} is missing.",
+             runs_.size() == 1 ? "The run" : "Run " + run.info.id, format_time(span.to_ns))});
     if (!run.watermark_ns) continue;
     // The busy time is summed later still than the rows.
     const int64_t known_ns = std::max<int64_t>(bounded(*run.watermark_ns) - kOverlapLagNs, 0);

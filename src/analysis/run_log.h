@@ -25,6 +25,7 @@ class RunLog {
   void add(const RunInfo& info);
   void add(const ProcessInfo& info);
   void add(const Summary& summary);
+  void add(const Trace& trace);
   void add(const RunEnd& end);
   void add(const Damage& damage);
 
@@ -70,7 +71,9 @@ class RunLog {
   std::map<NoteKind, std::deque<Note>> notes_;
   std::vector<std::string> wanted_marks_;
   std::vector<Note> found_marks_;
+  std::vector<Snapshot> snapshots_;
   std::vector<std::string> damage_;
+  std::vector<TimeSpan> unread_;
   uint64_t damage_count_ = 0;
   uint64_t missing_windows_ = 0;
 };

@@ -1,9 +1,38 @@
+#include <fcntl.h>
 #include <unistd.h>
+
+#include <filesystem>
 
 #include "apps/commands.h"
 #include "apps/daemon.h"
+#include "link/folders.h"
+#include "model/error.h"
+#include "os/file.h"
 
 namespace jetprof {
+namespace {
+
+namespace fs = std::filesystem;
+
+// A service that restarts would otherwise erase the record of its own end.
+void set_aside(const std::string& capture) {
+  std::error_code error;
+  if (!fs::is_regular_file(capture, error) || fs::file_size(capture, error) == 0) return;
+  const Fd file(open(capture.c_str(), O_RDONLY | O_CLOEXEC));
+  if (!file || !try_lock(file.get())) return;  // Opening it to write will say why.
+  const fs::path real = fs::is_symlink(capture) ? fs::canonical(capture) : fs::path(capture);
+  fs::path aside = real;
+  for (int number = 1; fs::exists(fs::symlink_status(aside, error)); ++number) {
+    (aside = real).replace_extension(std::to_string(number) + real.extension().string());
+  }
+  if (std::rename(real.c_str(), aside.c_str()) != 0) {
+    throw Error("Cannot move the earlier " + capture + " aside: " + errno_text() +
+                "; remove it, or give -o another name.");
+  }
+  say_on_stderr("The earlier " + capture + " is now " + aside.string() + ".");
+}
+
+}  // namespace
 
 int daemon_command(const Arguments& arguments) {
   std::string capture;
@@ -24,6 +53,7 @@ int daemon_command(const Arguments& arguments) {
   OutputOptions& output = plan.output = output_options(settings);
   if (!output.send.empty() && output.spool_dir.empty()) output.spool_dir = state + "/spool";
   check_replaceable(capture);
+  set_aside(capture);
   output.capture_path = capture;
   if (capture.empty()) {
     output.capture_dir =

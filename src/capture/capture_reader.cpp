@@ -3,13 +3,13 @@
 #include <sys/stat.h>
 
 #include <algorithm>
+#include <cmath>
 #include <map>
 #include <unordered_set>
 #include <utility>
 
 #include "capture/capture_file.h"
 #include "capture/ledger.h"
-#include "model/units.h"
 #include "os/fd.h"
 #include "os/file.h"
 
@@ -32,15 +32,16 @@ Fd open_capture(const std::string& path) {
 }
 
 Damage describe_gap(const Span& gap) {
-  const auto seconds = [](int64_t ns) { return static_cast<double>(ns) / kSecondNs; };
+  const auto seconds = [](int64_t ns) { return std::round(static_cast<double>(ns) / 1e8) / 10; };
   if (gap.windows == 0) {
-    return {0, fmt::format("Single events or process details are missing near {:.0f} s.",
+    return {0, fmt::format("Single events or process details are missing near {:.10g} s.",
                            seconds(gap.from_ns))};
   }
   return {gap.windows,
-          fmt::format("{} missing, from {:.0f} s to {:.0f} s.",
+          fmt::format("{} missing, from {:.10g} s to {:.10g} s.",
                       gap.windows == 1 ? "1 window is" : fmt::format("{} windows are", gap.windows),
-                      seconds(gap.from_ns), seconds(gap.to_ns))};
+                      seconds(gap.from_ns), seconds(gap.to_ns)),
+          gap.from_ns, gap.to_ns};
 }
 
 }  // namespace
@@ -127,7 +128,8 @@ class CaptureReader::State {
     if (!key_ && header.part > 1) {
       for (const Span& span : header.earlier) ledger_.add(span);
       complain(fmt::format("{} is part {} of its run, and the parts before it were not read.",
-                           path_, header.part));
+                           path_, header.part),
+               header.earlier.empty() ? 0 : header.earlier.back().to_ns);
     }
     key_ = header.key;
     // A segment defines its own names, so those of the last one need not be kept.
@@ -178,10 +180,10 @@ class CaptureReader::State {
     if (!lost.defined.empty()) sink_.write(lost);
   }
 
-  void complain(std::string sentence) {
+  void complain(std::string sentence, int64_t unread_until_ns = 0) {
     if (++complaints_ > kMaxSentences + 1) return;
     if (complaints_ > kMaxSentences) sentence = "There is more damage than is listed here.";
-    const Damage damage{0, std::move(sentence)};
+    const Damage damage{0, std::move(sentence), 0, unread_until_ns};
     if (run_) {
       sink_.write(damage);
     } else {

@@ -129,6 +129,8 @@ struct Fields<Damage> {
   static void each(auto& field, auto& damage) {
     field(1, damage.missing_windows);
     field(2, damage.description);
+    field(3, damage.from_ns);
+    field(4, damage.to_ns);
   }
 };
 

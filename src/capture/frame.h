@@ -45,7 +45,7 @@ struct Span {
   uint64_t first = 0;  // Frames count from 0.
   uint64_t frames = 0;
   uint64_t windows_before = 0;
-  uint64_t windows = 0;  // At least one in each summary, and none in other frames.
+  uint64_t windows = 0;  // At least one in each summary, or damage that stands for one.
   int64_t from_ns = 0;   // How far the run was covered before these frames, and after them.
   int64_t to_ns = 0;
 

@@ -306,6 +306,7 @@ bool is_known(NoteKind kind) {
     case NoteKind::kClockStep:
     case NoteKind::kRegionStart:
     case NoteKind::kRegionStop:
+    case NoteKind::kBacklog:
       return true;
   }
   return false;

@@ -118,7 +118,9 @@ class AttachedProcess::Visitor {
     // Usually it began before this collector did. Its duration still holds.
     Totals totals;
     totals.add(static_cast<int64_t>(duration_ns));
-    run_.aggregator.add_totals(now_ns_, id_, event.name, totals);
+    const bool ended_before = static_cast<double>(start_ns) + duration < 0;
+    run_.aggregator.add_totals(ended_before ? process_.backlog_ns() : now_ns_, id_, event.name,
+                               totals);
     ++loss.shed;
     return false;
   }
@@ -165,6 +167,14 @@ void AttachedProcess::publish(const ProcessInfo& changed) {
   info_ = changed;
   ++info_.revision;
   run_.sink.write(info_);
+}
+
+int64_t AttachedProcess::backlog_ns() {
+  if (!std::exchange(has_backlog_, true)) {
+    run_.aggregator.add(Note{info_.start_ns, NoteKind::kBacklog,
+                             fmt::format("{} (pid {})", info_.name, info_.pid)});
+  }
+  return info_.start_ns;
 }
 
 void AttachedProcess::drain(int64_t now_ns) {

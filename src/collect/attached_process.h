@@ -45,6 +45,8 @@ class AttachedProcess {
   class Visitor;
 
   void publish(const ProcessInfo& changed);
+  // Where events from before the run are counted. Notes that, so that no rate includes them.
+  int64_t backlog_ns();
   void take_shed(int64_t time_ns, ring::NameRef ref, const ring::ShedCounts& counts);
 
   std::unique_ptr<ring::SegmentReader> segment_;
@@ -55,6 +57,7 @@ class AttachedProcess {
   int64_t gpu_watermark_ns_;
   uint64_t events_ = 0;
   uint32_t region_notes_ = 0;
+  bool has_backlog_ = false;
   bool warned_of_damage_ = false;
   uint32_t warned_refusals_ = 0;
   // By slot, for a take that finds calls whose extremes went with the take before.

@@ -49,6 +49,8 @@ void ProcessSet::attach(const Fd& segment, int64_t now_ns) {
   set_gate(member);
   // It could not know that recording was stopped.
   if (paused_ && was_recording) member.process.discard();
+  // What it shed while it waited belongs in the same window as the rest of its backlog.
+  member.process.take_counters(now_ns);
 }
 
 void ProcessSet::drain(int64_t now_ns) {

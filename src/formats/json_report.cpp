@@ -298,6 +298,11 @@ std::string json_report(const Profile& profile, const JsonOptions& options) {
   for (const ProfileRow& mark : profile.marks) {
     json["marks"].emplace_back(named(mark.name, mark.title, false))["calls"] = mark.totals.calls;
   }
+  for (const Snapshot& each : profile.snapshots) {
+    json["snapshots"].push_back({{"snapshot", each.number},
+                                 {"trigger", valid_utf8(each.trigger)},
+                                 {"time_ns", each.time_ns}});
+  }
   json["sensors"] = Json::object();
   for (const auto& [name, s] : profile.sensors) {
     json["sensors"][valid_utf8(name)] = {{"unit", s.unit},

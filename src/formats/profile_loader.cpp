@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <filesystem>
+#include <map>
 #include <set>
 
 #include "analysis/energy.h"
@@ -28,18 +29,44 @@ constexpr int64_t kLongestFineSpanNs = 120 * kMinuteNs;
 // A board without a battery boots in 1970 or 2000, until NTP arrives.
 constexpr int64_t kEarliestTrueWallNs = 1'400'000'000 * kSecondNs;
 
-std::vector<std::string> written_captures(const std::string& folder) {
+using Unreadable = std::map<std::string, std::string>;  // Why, by path.
+
+// A loss of power can leave a file with no whole frame, which should not hide all the others.
+std::vector<std::string> written_captures(const std::string& folder, Unreadable& unreadable) {
   std::vector<std::string> found = captures_under(folder);
-  // A receiver may not yet have written to a new file, and retention may have taken an old one.
-  std::erase_if(found, [](const std::string& path) {
-    std::error_code error;
-    return fs::file_size(path, error) == 0 || error == std::errc::no_such_file_or_directory;
+  std::string why =
+      printable(folder) + " holds no .jprof capture; name other kinds of file one by one.";
+  std::erase_if(found, [&](const std::string& path) {
+    try {
+      read_capture_head(path);
+      return false;
+    } catch (const Error& fault) {
+      // A receiver may not yet have written to a new file, and retention may have taken an old one.
+      std::error_code error;
+      if (fs::file_size(path, error) != 0 && error != std::errc::no_such_file_or_directory) {
+        why = unreadable[path] = fault.what();
+      }
+      return true;
+    }
   });
-  if (found.empty()) {
-    throw Error(printable(folder) +
-                " holds no .jprof capture; name other kinds of file one by one.");
-  }
+  if (found.empty()) throw Error(why);
   return found;
+}
+
+// Each is told with a run from its own folder, since that is its device's, or else with the first.
+void tell_of(const Unreadable& unreadable, std::vector<InputRun>& sources) {
+  for (const auto& [path, why] : unreadable) {
+    const fs::path folder = fs::path(path).parent_path();
+    const auto beside = std::ranges::find(sources, folder, [](const InputRun& source) {
+      return fs::path(source.paths.front()).parent_path();
+    });
+    (beside != sources.end() ? *beside : sources.front()).neighbours.push_back({0, why});
+  }
+}
+
+void read_captures(const InputRun& source, RecordSink& sink, const ReadOptions& options) {
+  read_capture_parts(source.paths, sink, options);
+  for (const Damage& damage : source.neighbours) sink.write(damage);
 }
 
 std::vector<InputRun> runs_in(const std::vector<std::string>& captures) {
@@ -98,7 +125,7 @@ Profile read_profile(const std::vector<InputRun>& sources, const InputOptions& i
     const auto coarse = [&](int64_t from_ns, int64_t to_ns) {
       return past_opening || may_roll_up({offset_ns + from_ns, offset_ns + to_ns}, options.span);
     };
-    read_capture_parts(source.paths, builder, {coarse, input.progress});
+    read_captures(source, builder, {coarse, input.progress});
     done_bytes += source.bytes;
   }
   return builder.finish();
@@ -109,6 +136,7 @@ Profile read_profile(const std::vector<InputRun>& sources, const InputOptions& i
 std::vector<InputRun> find_sources(const std::vector<std::string>& paths) {
   std::vector<std::string> captures;
   std::vector<InputRun> others;
+  Unreadable unreadable;
   std::set<fs::path> seen;
   const auto is_new = [&](const std::string& path) {
     std::error_code error;
@@ -119,7 +147,8 @@ std::vector<InputRun> find_sources(const std::vector<std::string>& paths) {
     std::error_code error;
     const fs::file_status status = path == "-" ? fs::file_status() : fs::status(path, error);
     if (fs::is_directory(status)) {
-      std::ranges::copy_if(written_captures(path), std::back_inserter(captures), is_new);
+      std::ranges::copy_if(written_captures(path, unreadable), std::back_inserter(captures),
+                           is_new);
     } else if (!is_new(path)) {
       continue;
     } else if (!fs::is_regular_file(status)) {
@@ -131,13 +160,14 @@ std::vector<InputRun> find_sources(const std::vector<std::string>& paths) {
     }
   }
   std::vector<InputRun> sources = runs_in(captures);
+  tell_of(unreadable, sources);
   sources.insert(sources.end(), others.begin(), others.end());
   return sources;
 }
 
 void read_source(const InputRun& source, const InputOptions& input, RecordSink& sink) {
   if (source.is_capture) {
-    read_capture_parts(source.paths, sink, {.progress = input.progress});
+    read_captures(source, sink, {.progress = input.progress});
   } else if (source.kept && !source.kept->empty()) {
     for (const Record& record : *source.kept) sink.write(record);
   } else {

@@ -22,6 +22,7 @@ struct InputRun {
   uint64_t bytes = 0;
   // What a pipe gave, if it has to be read again. Null for a regular file.
   std::shared_ptr<std::vector<Record>> kept;
+  std::vector<Damage> neighbours;  // Files in its folder that could not be read.
 };
 
 // A folder stands for the captures anywhere under it. Rotated parts are joined, and captures are

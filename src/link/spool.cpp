@@ -9,6 +9,7 @@
 #include <utility>
 
 #include "link/folders.h"
+#include "link/remnant.h"
 #include "os/file.h"
 
 namespace jetprof {
@@ -18,11 +19,14 @@ constexpr uint64_t kMaxSegmentBytes = 4'000'000;
 constexpr uint64_t kSegmentsUnderCap = 16;
 constexpr uint64_t kMaxMemoryBytes = 4'000'000;
 constexpr size_t kKeyDigits = 16;
+constexpr std::string_view kRemnantSuffix = "-dropped.jprof";
 
 // The spool's folder may hold other things. Only these are touched.
 bool starts_with_key(std::string_view name) {
   return name.size() >= kKeyDigits && name.find_first_not_of("0123456789abcdef") >= kKeyDigits;
 }
+
+bool is_remnant(const SegmentRef& segment) { return segment->name.ends_with(kRemnantSuffix); }
 
 Fd open_folder(const std::string& path) {
   return Fd(open(path.c_str(), O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC));
@@ -145,15 +149,40 @@ void Spool::write(SpoolSegment& segment) {
       ftruncate(file.get(), static_cast<off_t>(segment.file_bytes));
 }
 
-void Spool::flush() {
+void Spool::evict(SegmentRef segment) {
+  // This run's later segments tell of the gap. Another run may have none left.
+  const std::string key = segment->name.substr(0, kKeyDigits);
+  const bool is_ours = key == fmt::format("{:016x}", key_);
+  std::string remnant = is_ours || is_remnant(segment) ? "" : remnant_of(path_of(*segment));
+  discard(segment, "The spool is full, so its oldest data was dropped.");
+  if (remnant.empty()) return;
+  const std::string name = key + std::string(kRemnantSuffix);
+  const auto earlier = std::ranges::find(segments_, name, &SpoolSegment::name);
+  if (earlier != segments_.end()) remove(SegmentRef(*earlier));
+  segments_.insert(
+      std::ranges::find_if_not(segments_, is_remnant),
+      std::make_shared<SpoolSegment>(SpoolSegment{.name = name, .unwritten = std::move(remnant)}));
+}
+
+// Remnants are spared until they take half of the cap. The newest segment stays, whatever its
+// size: it may be on its way.
+SegmentRef Spool::next_to_evict() const {
   uint64_t total_bytes = 0;
-  for (const SegmentRef& segment : segments_) total_bytes += segment->bytes();
-  const auto evict = [&](SegmentRef segment) {
-    total_bytes -= segment->bytes();
-    discard(segment, "The spool is full, so its oldest data was dropped.");
-  };
-  // The newest segment stays, whatever its size: it may be on its way.
-  while (total_bytes > cap_bytes_ && segments_.size() > 1) evict(segments_.front());
+  uint64_t remnant_bytes = 0;
+  for (const SegmentRef& segment : segments_) {
+    total_bytes += segment->bytes();
+    if (is_remnant(segment)) remnant_bytes += segment->bytes();
+  }
+  if (total_bytes <= cap_bytes_) return nullptr;
+  const auto newest = segments_.end() - 1;
+  const auto oldest = std::find_if(segments_.begin(), newest, [&](const SegmentRef& segment) {
+    return is_remnant(segment) == (remnant_bytes > cap_bytes_ / 2);
+  });
+  return oldest != newest ? *oldest : nullptr;
+}
+
+void Spool::flush() {
+  while (const SegmentRef segment = next_to_evict()) evict(segment);
   for (const SegmentRef& segment : segments_) {
     if (!segment->unwritten.empty() && !folder_.empty()) write(*segment);
   }

@@ -3,6 +3,7 @@
 // What the receiver has not acknowledged yet, as segments that are capture files:
 //
 //   SPOOL/<collector>/<run's key>-<number>.jprof
+//   SPOOL/<collector>/<run's key>-dropped.jprof    see remnant.h
 //
 // A collector holds a lock on its own folder, and takes over the segments in folders that nobody
 // holds. What the disk does not take stays in memory, up to a limit, and is sent from there.
@@ -68,6 +69,8 @@ class Spool {
     return own_folder_ + "/" + segment.name;
   }
   void write(SpoolSegment& segment);
+  SegmentRef next_to_evict() const;
+  void evict(SegmentRef segment);
   void remove(const SegmentRef& segment);
   SpoolSegment* open_segment() const;
 

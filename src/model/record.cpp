@@ -16,6 +16,8 @@ std::string_view to_string(NoteKind kind) {
       return "region_start";
     case NoteKind::kRegionStop:
       return "region_stop";
+    case NoteKind::kBacklog:
+      return "backlog";
   }
   return "note";
 }

@@ -39,9 +39,11 @@ enum class NoteKind : uint8_t {
   // Recording came on or went off. The text is the program's name, or kCollectorNoteText.
   kRegionStart = 5,
   kRegionStop = 6,
+  // What a program did before the run began is in this time's window. The text names the program.
+  kBacklog = 7,
 };
 
-// "warning", "mark", "power_mode", "clock_step", "region_start" or "region_stop".
+// "warning", "mark", "power_mode", "clock_step", "region_start", "region_stop" or "backlog".
 std::string_view to_string(NoteKind kind);
 
 struct Note {
@@ -96,10 +98,13 @@ struct Trace {
   bool operator==(const Trace&) const = default;
 };
 
-// Made by readers. It is stored only when what they read is written out again, as by `import`.
+// Made by readers. It is stored when what they read is written out again, as by `import`, and in
+// place of a frame that a spool dropped.
 struct Damage {
   uint64_t missing_windows = 0;
   std::string description;  // One sentence: what is missing, and where.
+  int64_t from_ns = 0;      // The time of the summaries that were not read, if it is known.
+  int64_t to_ns = 0;
 
   bool operator==(const Damage&) const = default;
 };

@@ -6,6 +6,7 @@
 
 #include <algorithm>
 #include <cstdlib>
+#include <span>
 
 #include "analysis/coverage.h"
 #include "analysis/notices.h"
@@ -35,6 +36,16 @@ std::string span_line(const Profile& profile) {
   return joined(parts, " · ");
 }
 
+std::string snapshot_line(const std::vector<Snapshot>& snapshots) {
+  std::vector<std::string> parts;
+  if (snapshots.size() > kMaxMarks) parts.emplace_back("…");
+  for (const Snapshot& each : std::span(snapshots).last(std::min(snapshots.size(), kMaxMarks))) {
+    parts.push_back(
+        fmt::format("{} at {}: {}", each.number, format_time(each.time_ns), each.trigger));
+  }
+  return joined(parts, " · ");
+}
+
 void add_header(Page& page, const Profile& profile) {
   const RunInfo& run = profile.run;
   const bool imported = !run.source.empty() && !is_live(run);
@@ -58,6 +69,7 @@ void add_header(Page& page, const Profile& profile) {
                                               : note.text + " at " + format_time(note.time_ns));
   }
   page.fact("Marks", joined(marks));
+  page.fact("Snapshots", snapshot_line(profile.snapshots));
   for (const Missing& missing : profile.missing) page.warning(missing.description);
   for (const std::string& sentence : warnings(profile)) page.warning(sentence);
 }
@@ -102,7 +114,8 @@ std::string loss_line(const Profile& profile) {
   };
   const Loss& loss = profile.loss;
   add(loss.shed, "event",
-      "shed under load: each row's calls, total, min and max are exact; figures marked ~ are "
+      "shed, under load or with no collector: each row's calls, total, min and max are exact; "
+      "figures marked ~ are "
       "partial; busy time and the GPU time of ranges, and of a frame that is one, are lower "
       "bounds");
   add(loss.dropped, "record", "dropped, and in no figure");

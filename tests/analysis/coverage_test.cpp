@@ -218,6 +218,25 @@ TEST(LaunchesWithoutKernels, AreBlamedOnCuptiOnlyIfNothingElseExplainsThem) {
   EXPECT_THAT(warnings(profile), IsEmpty());
 }
 
+// The late GPU work of a missing summary's window makes that window look covered.
+TEST(MissingWindows, AreInNoFrameRateOrGpuTimePerFrame) {
+  SimulatedRun run;
+  run.jitter = 0;
+  run.frames(12);
+  std::vector<Record> records = run.finish();
+  for (Record& record : records) {
+    auto* summary = std::get_if<Summary>(&record);
+    if (summary == nullptr || summary->time_ns != 6 * kSecondNs) continue;
+    for (ProcessWindow& process : summary->windows.back().processes) process.rows.clear();
+  }
+  records.emplace_back(Damage{1, "1 window is missing.", 5 * kSecondNs, 6 * kSecondNs});
+  const FrameCost whole = frame_cost(run.profile()).value();
+  const FrameCost cost = frame_cost(profile_of(records, {.frame = "frame"})).value();
+  EXPECT_EQ(cost.count, 330U);
+  EXPECT_NEAR(cost.rate_hz.value(), 30, 0.1);
+  EXPECT_NEAR(cost.gpu_ns.value(), whole.gpu_ns.value(), whole.gpu_ns.value() / 100);
+}
+
 TEST(WarmUp, IsNotOneShortStallButCanBeOneLongFirstFrame) {
   for (const double stall_ms : {8.0, 500.0}) {
     SimulatedRun run;

@@ -109,6 +109,41 @@ TEST_F(Daemon, MayStartLateAndRestartAndLosesNothing) {
   const Outcome outcome = child.wait();
   ASSERT_EQ(outcome.status, 0);
   EXPECT_EQ(stop().ranges.at("r").figures.calls, 50'000 + std::stol(outcome.out.substr(6)));
+  EXPECT_THAT(jetprof({"report", out}).out, HasSubstr("ran while no collector did"));
+}
+
+TEST_F(Daemon, WhatAProgramDidBetweenTwoDaemonsIsInNoFrameRate) {
+  const std::vector<std::string> flags = {"--frame", "step", "--window", "100ms"};
+  start(flags);
+  const std::string paced = " repeat 200 { range step sleep 10 } ";
+  Child child(program(paced + "say 1" + await("a") + "repeat 50000 { range step } say 2" +
+                      await("b") + paced));
+  ASSERT_TRUE(eventually([&] { return child.out() == "1\n"; }));
+  stop();
+  release("a");
+  ASSERT_TRUE(eventually([&] { return child.out() == "1\n2\n"; }));
+  start(flags);
+  ASSERT_TRUE(status_shows("rig-script"));
+  release("b");
+  ASSERT_EQ(child.wait().status, 0);
+  const Report report = stop();
+  EXPECT_EQ(report.integer("/frame/count"), 50'400);
+  EXPECT_LT(report.number("/frame/rate_hz"), 105);  // Each frame sleeps 10 ms.
+}
+
+TEST_F(Daemon, KeepsTheCaptureOfTheOneBeforeIt) {
+  const std::string capture = folder / "one.jprof";
+  for (const std::string name : {"first", "second", "third"}) {
+    start({"-o", capture});
+    EXPECT_EQ(run(program("range " + name)).status, 0);
+    expect_one_sentence(jetprof({"daemon", "--socket", folder / "other.sock", "-o", capture}),
+                        "Another jetprof is writing");
+    daemon->signal(SIGTERM);
+    EXPECT_EQ(daemon->wait().status, 0);
+  }
+  EXPECT_TRUE(Report({folder / "one.1.jprof"}).ranges.contains("first"));
+  EXPECT_TRUE(Report({folder / "one.2.jprof"}).ranges.contains("second"));
+  EXPECT_TRUE(Report({capture}).ranges.contains("third"));
 }
 
 TEST_F(Daemon, AfterKill9ItsSuccessorPicksUpTheProgram) {
@@ -278,7 +313,10 @@ TEST_F(Daemon, SnapshotsHoldTheEventsAroundEachKindOfTrigger) {
   release("a");
   child.wait();
   ASSERT_TRUE(status_shows("programs   0"));
-  stop();
+  const Report report = stop();
+  EXPECT_EQ(report.text("/snapshots/0/trigger"), "by hand");
+  EXPECT_EQ(report.integer("/snapshots/2/snapshot"), 3);
+  EXPECT_THAT(jetprof({"report", out}).out, testing::ContainsRegex("Snapshots +1 at .*: by hand"));
   // Three misses, but triggers are rate-limited.
   EXPECT_THAT(snapshots(),
               testing::UnorderedElementsAre(

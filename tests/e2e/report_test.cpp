@@ -240,6 +240,11 @@ TEST(ReportCommand, JoinsRotatedPartsAndListsUncleanEndsByDevice) {
   const std::string json =
       output_of({"report", "--by", "device", "--format", "json", folder.path()});
   EXPECT_THAT(json, HasSubstr(R"("ending": "reboot")"));
+
+  write_file(folder / "rover/torn.jprof", std::string(4096, '\0'));
+  const Report rover({folder / "rover"});
+  EXPECT_EQ(rover.ranges.at("frame").figures.calls, 60);
+  EXPECT_THAT(rover.text("/missing/0/description"), HasSubstr("torn.jprof holds no whole frame"));
 }
 
 TEST(ReportCommand, ReadsNvprofsPrintedTablesAsTheirDatabaseReads) {

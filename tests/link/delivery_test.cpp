@@ -98,6 +98,38 @@ TEST_F(Link, WhatTheSpoolsCapEvictsIsReportedAsMissingWindows) {
   EXPECT_THAT(stored.damage, HasSubstr("windows are missing, from 0 s to"));
 }
 
+TEST_F(Link, WholeRunsThatTheCapEvictsAreReportedAsMissingWindowsToo) {
+  OutputOptions options = sending();
+  options.spool_cap_bytes = 20'000;
+  for (const std::string name : {"ended", "killed", "third", "last"}) {
+    Device device(options, MadeUpRun::run_info(name));
+    device.run_for(100);
+    name == "killed" ? device.output.finish(0) : device.end(0);
+    EXPECT_LE(bytes_under(spool), 20'000U);
+  }
+  listen();
+  Output(sending()).finish(kAmpleNs);
+  for (const std::string name : {"ended", "killed", "third", "last"}) {
+    Tally stored;
+    read_capture(out + "/robot/" + name + ".jprof", stored);
+    EXPECT_EQ(stored.times_ns.empty(), name != "last") << name;
+    EXPECT_EQ(stored.times_ns.size() + stored.missing_windows, 100U) << name;
+    EXPECT_EQ(stored.ended, name != "killed") << name;
+  }
+  EXPECT_TRUE(fs::is_empty(spool));
+}
+
+TEST_F(Link, TheSpoolsCapHoldsHoweverManyRunsItHasDropped) {
+  OutputOptions options = sending();
+  options.spool_cap_bytes = 5000;
+  for (int run = 0; run < 60; ++run) {
+    Device device(options, MadeUpRun::run_info("run-" + std::to_string(run)));
+    device.run_for(10);
+    device.end(0);
+    ASSERT_LE(bytes_under(spool), 5000U) << run;
+  }
+}
+
 TEST_F(Link, TheNextCollectorSendsADeadOnesSpoolEvenIfItIsTorn) {
   const LoopbackSocket nobody;
   OutputOptions options = sending();
