@@ -191,7 +191,7 @@ class Comparison {
       return static_cast<double>(
           timing.percentile_ns(std::min(1.0, 0.99 + shift * step)).value_or(0));
     };
-    if (p99(a, 0) > 0 && p99(b, 0) > 0) {
+    if (!a.partial() && !b.partial() && p99(a, 0) > 0 && p99(b, 0) > 0) {
       const double error =
           std::hypot(p99(a, 1) - p99(a, -1), p99(b, 1) - p99(b, -1)) / 2 / p99(a, 0);
       add("frame_p99", "Frame p99", "ns",

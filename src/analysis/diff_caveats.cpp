@@ -92,6 +92,10 @@ class Caveats {
       warn(fmt::format("GPU time by range is not compared, because {} shed {} under load.", side,
                        plural(profile.loss.shed, "event")));
     }
+    if (profile.loss.shed != 0 && profile.frame && profile.frame->partial()) {
+      warn(fmt::format("The frame's p99 is not compared, because {} shed some of its frames.",
+                       side));
+    }
     if (const std::string when = find_pauses(profile).describe(); !when.empty())
       warn(fmt::format("In {}, recording was off {}.", side, when));
     for (const std::string& sentence : warnings(profile))

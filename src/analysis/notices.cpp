@@ -97,6 +97,9 @@ std::optional<NoGpuData> why_no_gpu_data(const Profile& profile) {
   if (profile.run.collect == CollectLevel::kRanges) {
     return obstacle({.gpu_status = GpuStatus::kNotAsked});
   }
+  if (profile.processes.empty() && profile.missing_windows != 0) {
+    return NoGpuData{"missing", "Any that there was is in the windows that are missing."};
+  }
   if (profile.processes.empty() && profile.run.source == "daemon") {
     return NoGpuData{
         "no_program",

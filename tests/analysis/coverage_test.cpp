@@ -218,6 +218,20 @@ TEST(LaunchesWithoutKernels, AreBlamedOnCuptiOnlyIfNothingElseExplainsThem) {
   EXPECT_THAT(warnings(profile), IsEmpty());
 }
 
+TEST(ShedFrames, LeaveTheP99Uncompared) {
+  Profile shedding = ten_seconds();
+  const auto compares_p99 = [&] {
+    const Diff diff = diff_profiles(ten_seconds(), shedding);
+    return std::ranges::count(diff.measures, "frame_p99", &Measure::key) == 1;
+  };
+  EXPECT_TRUE(compares_p99());
+  shedding.frame.value().totals.add(kSecondNs);
+  shedding.loss.shed = 1;
+  EXPECT_FALSE(compares_p99());
+  EXPECT_THAT(diff_profiles(ten_seconds(), shedding).warnings,
+              Contains(HasSubstr("p99 is not compared, because B shed")));
+}
+
 // The late GPU work of a missing summary's window makes that window look covered.
 TEST(MissingWindows, AreInNoFrameRateOrGpuTimePerFrame) {
   SimulatedRun run;

@@ -269,6 +269,7 @@ TEST(Completeness, NamesTheSpanThatAKilledProcessLacksAndAnyDamage) {
   EXPECT_FALSE(damaged.complete);
   EXPECT_THAT(flowing(json_report(damaged)), HasSubstr(R"("missing_windows": 3)"));
   EXPECT_THAT(text_report(damaged), HasSubstr("Three seconds are gone."));
+  EXPECT_EQ(why_no_gpu_data(damaged).value().reason, "missing");
 }
 
 TEST(Notices, SayWhyThereIsNoGpuData) {
