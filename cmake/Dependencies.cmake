@@ -29,6 +29,11 @@ function(jetprof_header_library name header package)
   endif()
   add_library(dep::${name} INTERFACE IMPORTED GLOBAL)
   target_include_directories(dep::${name} INTERFACE ${include})
+  if(CMAKE_CROSSCOMPILING)
+    # Boost's exceptions name their header, by either path, and a package should name neither.
+    target_compile_options(dep::${name} INTERFACE -fmacro-prefix-map=${${folder}}/=
+                                                  -fmacro-prefix-map=${include}/=)
+  endif()
 endfunction()
 
 jetprof_header_library(boost boost/asio.hpp libboost-dev)
