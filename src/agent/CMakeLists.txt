@@ -3,7 +3,7 @@ file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 add_library(jetprof_agent_parts OBJECT ${sources})
 target_link_libraries(jetprof_agent_parts PUBLIC jetprof_ring jetprof_cupti dep::cuda
                       Threads::Threads)
-target_compile_options(jetprof_agent_parts PRIVATE -fno-exceptions -fno-threadsafe-statics)
+target_compile_options(jetprof_agent_parts PRIVATE -fno-exceptions -fno-threadsafe-statics -fno-plt)
 add_library(jetprof-agent MODULE)
 target_link_libraries(jetprof-agent PRIVATE jetprof_agent_parts)
 # Not $<BOOL:...>, which would take the comma in "address,undefined" for its own.

@@ -16,21 +16,19 @@ struct Message {
   bool registered = false;
 };
 
-Message message_of(std::string_view text) { return {text, ring::hash_text(text)}; }
+[[gnu::always_inline]] inline Message message_of(std::string_view text) {
+  return {text, ring::hash_text(text)};
+}
 
 std::string_view view_of(const char* text) {
   if (text == nullptr) return "";
   return {text, std::min<size_t>(std::strlen(text), ring::kMaxNameBytes)};
 }
 
-[[gnu::noinline]] ring::NameRef first_use(Session& session, uint64_t key, NameKind kind,
-                                          Message message, const Domain& domain) {
-  if (message.registered) {
-    const std::optional<std::string_view> text = registered_text(message.hash);
-    if (!text) return session.names.other(kind);
-    message.text = *text;
-  }
-  return session.names.add(key, kind, message.text, domain.name());
+[[gnu::noinline]] ring::NameRef add_registered(Session& session, uint64_t key, NameKind kind,
+                                               uint64_t handle, const Domain& domain) {
+  const std::optional<std::string_view> text = registered_text(handle);
+  return text ? session.names.add(key, kind, *text, domain.name()) : session.names.other(kind);
 }
 
 [[gnu::always_inline]] inline RangeName name_of(Session& session, NameKind kind,
@@ -38,7 +36,8 @@ std::string_view view_of(const char* text) {
   const uint64_t key = ring::name_key(kind, message.hash, domain.hash);
   ring::NameRef ref = session.names.find(key);
   if (ref == 0) [[unlikely]] {
-    ref = first_use(session, key, kind, message, domain);
+    ref = message.registered ? add_registered(session, key, kind, message.hash, domain)
+                             : session.names.add(key, kind, message.text, domain.name());
   }
   return {ref, message.hash == session.settings.region_range_hash};
 }
@@ -123,8 +122,10 @@ void mark_in_domain(nvtxDomainHandle_t handle, const nvtxEventAttributes_t* even
   Thread* thread = Thread::current();
   return thread != nullptr ? thread->pop(domain) : Push::kUnprofiled;
 }
-int pop() { return pop_from(domains[0]); }
-int pop_in_domain(nvtxDomainHandle_t handle) { return pop_from(domain_of(handle)); }
+[[gnu::flatten]] int pop() { return pop_from(domains[0]); }
+[[gnu::flatten]] int pop_in_domain(nvtxDomainHandle_t handle) {
+  return pop_from(domain_of(handle));
+}
 
 void end(nvtxRangeId_t id) {
   if (Thread* thread = Thread::current()) thread->end(id);

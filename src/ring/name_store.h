@@ -21,37 +21,46 @@ inline uint64_t mix(uint64_t a, uint64_t b) {
   return a * b ^ static_cast<uint64_t>(static_cast<__uint128_t>(a) * b >> 64);
 }
 
-inline uint64_t hash_text(std::string_view text) {
-  const auto load = [&]<typename Word>(size_t at, Word word) -> uint64_t {
-    std::memcpy(&word, text.data() + at, sizeof(word));
-    return word;
+template <typename Word>
+uint64_t word_at(std::string_view text, size_t at) {
+  Word word;
+  std::memcpy(&word, text.data() + at, sizeof(word));
+  return word;
+}
+
+// Mixes in all of a text but its last 16 bytes or fewer.
+[[gnu::noinline]] inline uint64_t hash_start(std::string_view text, uint64_t state) {
+  const auto step = [&](size_t at, uint64_t chain) {
+    return mix(word_at<uint64_t>(text, at), word_at<uint64_t>(text, at + 8) ^ chain);
   };
+  size_t at = 0;
+  uint64_t second = ~state;  // So that the multiplications of a kernel's long name overlap.
+  for (; at + 32 < text.size(); at += 32) {
+    state = step(at, state);
+    second = step(at + 16, second);
+  }
+  return (at + 16 < text.size() ? step(at, state) : state) ^ second;
+}
+
+[[gnu::always_inline]] inline uint64_t hash_text(std::string_view text) {
   const size_t size = text.size();
   uint64_t state = size * 0xA24BAED4963EE407U;
   if (size >= 8) {
-    size_t at = 0;
-    if (size > 32) {  // Two chains, so that the multiplications of a kernel's long name overlap.
-      uint64_t second = ~state;
-      for (; at + 32 < size; at += 32) {
-        state = mix(load(at, uint64_t{}), load(at + 8, uint64_t{}) ^ state);
-        second = mix(load(at + 16, uint64_t{}), load(at + 24, uint64_t{}) ^ second);
-      }
-      state ^= second;
-    }
-    for (; at + 16 < size; at += 16) {
-      state = mix(load(at, uint64_t{}), load(at + 8, uint64_t{}) ^ state);
-    }
-    const size_t second_last = size >= 16 ? size - 16 : 0;
-    return mix(load(second_last, uint64_t{}), load(size - 8, uint64_t{}) ^ state);
+    if (size > 16) state = hash_start(text, state);
+    return mix(word_at<uint64_t>(text, size > 16 ? size - 16 : 0),
+               word_at<uint64_t>(text, size - 8) ^ state);
   }
-  if (size >= 4) return mix(load(0, uint32_t{}) << 32 | load(size - 4, uint32_t{}), state);
+  if (size >= 4) {
+    return mix(word_at<uint32_t>(text, 0) << 32 | word_at<uint32_t>(text, size - 4), state);
+  }
   uint64_t bytes = 0;
   for (const char c : text) bytes = bytes << 8 | static_cast<unsigned char>(c);
   return mix(bytes, state);
 }
 
+// Only an addition waits for the text's hash. The factor tells "a" in domain "b" from "b" in "a".
 inline uint64_t name_key(NameKind kind, uint64_t text_hash, uint64_t domain_hash = 0) {
-  return mix(text_hash, domain_hash + static_cast<uint64_t>(kind));
+  return text_hash + (domain_hash * 0x9E3779B97F4A7C15U + static_cast<uint64_t>(kind));
 }
 
 // Lives in zeroed memory: there is no constructor.
@@ -68,8 +77,10 @@ class NameStore {
       Entry& entry = entries_[slot];
       if (entry.key.load(std::memory_order_acquire) == key) [[likely]] {
         const NameRef ref = entry.ref.load(std::memory_order_acquire);
-        if (entry.key.load(std::memory_order_relaxed) != key) return 0;
-        touch(ref);
+        if (entry.key.load(std::memory_order_relaxed) != key) [[unlikely]] {
+          return 0;
+        }
+        touch(entry);
         return ref;
       }
       slot = entry.next.load(std::memory_order_acquire);
@@ -86,11 +97,7 @@ class NameStore {
   }
   NameRef other(NameKind kind) const { return others_[static_cast<size_t>(kind)]; }
 
-  void touch(NameRef ref) {
-    const auto epoch = static_cast<uint16_t>(control_->epoch.load(std::memory_order_relaxed));
-    std::atomic<uint16_t>& used = entries_[slot_of(ref)].used_epoch;
-    if (used.load(std::memory_order_relaxed) != epoch) used.store(epoch, std::memory_order_relaxed);
-  }
+  void touch(NameRef ref) { touch(entries_[slot_of(ref)]); }
 
  private:
   static constexpr uint32_t kBuckets = 16384;
@@ -114,6 +121,13 @@ class NameStore {
     uint32_t swept_in_epoch;
   };
 
+  void touch(Entry& entry) const {
+    const auto epoch = static_cast<uint16_t>(control_->epoch.load(std::memory_order_relaxed));
+    std::atomic<uint16_t>& used = entry.used_epoch;
+    if (used.load(std::memory_order_relaxed) != epoch) [[unlikely]] {
+      used.store(epoch, std::memory_order_relaxed);
+    }
+  }
   NameRef store(Pool& pool, uint64_t key, NameKind kind, std::string_view text,
                 std::string_view domain);
   uint32_t store_text(Pool& pool, std::string_view text, std::string_view domain);

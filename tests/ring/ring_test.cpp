@@ -175,6 +175,16 @@ TEST(NameHash, EveryByteOfEveryLengthCounts) {
   EXPECT_EQ(hashes.size(), texts);
 }
 
+TEST(NameHash, AKeyTellsTextFromDomainAndKindFromKind) {
+  const uint64_t a = hash_text("a");
+  const uint64_t b = hash_text("b");
+  const std::set<uint64_t> keys = {
+      name_key(NameKind::kRange, a, b), name_key(NameKind::kRange, b, a),
+      name_key(NameKind::kRange, a, a), name_key(NameKind::kRange, b, b),
+      name_key(NameKind::kRange, a),    name_key(NameKind::kMark, a)};
+  EXPECT_EQ(keys.size(), 6U);
+}
+
 TEST_F(RingTest, NamesOfEveryLengthAreToldApartAndReadBack) {
   std::map<NameRef, std::string> texts;
   for (size_t size = 0; size < 70; ++size) {
