@@ -150,13 +150,14 @@ OutputStatus Outlets::status() const {
   status.spool_dir = options_.spool_dir;
   if (!closed_ || status.backlog_bytes > 0) tell(sender_->problem(closed_));
   if (closed_ && status.backlog_bytes > 0) {
+    // An upper bound: the host may have stored some without our having seen it acknowledged.
     const double backlog_kb = static_cast<double>(status.backlog_bytes) / 1000;
     status.left_behind =
         spool_->unwritten_bytes() > 0
-            ? fmt::format("{:.1f} kB did not reach {}, and no spool could keep all of it.",
+            ? fmt::format("Up to {:.1f} kB did not reach {}, and no spool could keep all of it.",
                           backlog_kb, options_.send)
             : fmt::format(
-                  "{:.1f} kB did not reach {} and wait in the spool, {}: the next jetprof "
+                  "Up to {:.1f} kB did not reach {} and wait in the spool, {}: the next jetprof "
                   "with --send delivers them.",
                   backlog_kb, options_.send, options_.spool_dir);
   }

@@ -183,6 +183,7 @@ TEST_F(Link, EndsWhileALookUpHangsOrTheHostIsSilent) {
     EXPECT_TRUE(early_error.empty() || monotonic_ns() - start_ns > kSecondNs) << early_error;
     const OutputStatus status = device.end(50 * kMillisecondNs);
     EXPECT_THAT(status.error, HasSubstr("answered"));
+    EXPECT_THAT(status.left_behind, testing::StartsWith("Up to "));
     EXPECT_THAT(status.left_behind, HasSubstr("wait in the spool"));
   }
   EXPECT_THAT(probe_receiver("hangs.invalid", "", kMillisecondNs).sentence,
