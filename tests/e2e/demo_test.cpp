@@ -1,5 +1,7 @@
 #include <gmock/gmock.h>
 
+#include <csignal>
+
 #include "capture/capture_file.h"
 #include "e2e/recordings.h"
 #include "e2e/rig_run.h"
@@ -9,10 +11,14 @@ namespace {
 
 using testing::HasSubstr;
 
-Outcome demo(const TempDir& folder, std::vector<std::string> arguments) {
+std::vector<std::string> demo_command(std::vector<std::string> arguments) {
   arguments.insert(arguments.begin(), {source_path("scripts/demo"), "--built", built_path(""),
                                        "--out", "my captures"});
-  return run(arguments, {.directory = folder.path()});
+  return arguments;
+}
+
+Outcome demo(const TempDir& folder, const std::vector<std::string>& arguments) {
+  return run(demo_command(arguments), {.directory = folder.path()});
 }
 
 TEST(Demo, ReplaysADatabaseToTheReceiver) {
@@ -48,6 +54,24 @@ TEST(Demo, PlaysACameraOnABoardThatOverheats) {
   EXPECT_EQ(report.text("/device/name"), "simulated-orin-nano");
   EXPECT_GT(report.number("/sensors/temp.gpu/max"), report.number("/sensors/temp.gpu/min"));
   EXPECT_GT(report.number("/sensors/power.total/max"), report.number("/sensors/power.total/min"));
+}
+
+TEST(Demo, StillReportsAfterCtrlC) {
+  REQUIRE_FILE(real_cupti("13.0"));
+  const TempDir folder;
+  const std::string out = folder / "my captures";
+  Child child(demo_command({"--seconds", "1000"}), {.directory = folder.path()});
+  ASSERT_TRUE(eventually([&] {
+    return jetprof({"report", out}).out.find("conv7x7_fp16_nhwc_relu") != std::string::npos;
+  })) << child.err();
+  ASSERT_EQ(killpg(child.pid(), SIGINT), 0);
+  const Outcome outcome = child.wait();
+  EXPECT_EQ(outcome.status, 0) << outcome.err;
+  EXPECT_THAT(outcome.out, HasSubstr("conv7x7_fp16_nhwc_relu"));
+  // The receiver outlived the signal, and stored the run's end.
+  const Report report(captures_under(out));
+  EXPECT_EQ(report.text("/runs/0/ending"), "clean");
+  EXPECT_EQ(report.number("/runs/0/exit_status"), 128 + SIGINT);
 }
 
 TEST(Demo, RefusesWhatItCannotPlayInOneSentence) {

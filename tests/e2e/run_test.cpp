@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 #include <sys/wait.h>
 
+#include <algorithm>
 #include <csignal>
 #include <filesystem>
 
@@ -141,6 +142,23 @@ TEST_F(RunCommand, GivesTheProgramTheTerminalAndCtrlCOnce) {
   EXPECT_EQ(terminal.screen.find("caught\r\n"), terminal.screen.rfind("caught\r\n"));
 }
 
+TEST_F(RunCommand, FitsTheReportToTheTerminalWithinItsLimits) {
+  const std::string program =
+      built_path("rig/rig-script") + " 'range " + std::string(200, 'w') + "'";
+  for (const auto& [window, expected] : {std::pair(40, 80U), {120, 120U}, {300, 160U}}) {
+    OnTerminal terminal(capture, "stty cols " + std::to_string(window) + "; " + program);
+    ASSERT_TRUE(terminal.shows("The capture is"));
+    // The range's row, whose name is cut to fit. Each character of it is one column wide.
+    const std::string& screen = terminal.screen;
+    const size_t name = screen.rfind("wwww");
+    ASSERT_NE(name, std::string::npos) << screen;
+    const size_t start = screen.rfind('\n', name) + 1;
+    const std::string row = screen.substr(start, screen.find('\r', name) - start);
+    EXPECT_EQ(std::ranges::count_if(row, [](char c) { return (c & 0xC0) != 0x80; }), expected)
+        << row;
+  }
+}
+
 TEST_F(RunCommand, FinishesTheCaptureWhenTheTerminalCloses) {
   OnTerminal terminal(capture, "echo ready; exec sleep 100");
   ASSERT_TRUE(terminal.shows("ready"));
@@ -210,24 +228,27 @@ TEST_F(RunCommand, WarnsThatAContainerIsNotItsChild) {
               HasSubstr("jetprof env --format docker"));
 }
 
-// The real sudo, with rules of its own in a mount namespace, called by `nobody`.
-TEST_F(RunCommand, SudoKeepsTheEnvironmentAndTheFilesTheCallers) {
-  REQUIRE_ROOT();
-  REQUIRE_FILE("/usr/bin/sudo");
-  const std::string jetprof = share_with_all_users(folder);
+// jetprof, called by `nobody` where the real sudo has rules of its own, in a mount namespace.
+std::vector<std::string> as_sudoer(const TempDir& folder, std::vector<std::string> arguments) {
+  arguments.insert(arguments.begin(), share_with_all_users(folder));
   write_file(folder / "sudoers",
              "Defaults !fqdn, env_reset, secure_path=/usr/bin, !syslog\n"
              "nobody ALL=(ALL) NOPASSWD: ALL\n");
   chmod((folder / "sudoers").c_str(), 0440);
-  std::vector<std::string> command = {
-      "unshare", "--mount", "--net",
-      "sh",      "-c",      R"(mount --bind sudoers /etc/sudoers && exec "$@")",
-      "sh"};
-  const std::vector<std::string> as_user =
-      as_nobody({jetprof, "run", "--sudo", "-o", capture, "sh", "-c",
-                 "four-threads 5; cat /proc/[0-9]*/cmdline 2>&- | grep -ac 'hunter[2]'; "
-                 "echo $(id -u) $ROBOT_SECRET $LD_LIBRARY_PATH; exec sleep 100"});
-  command.insert(command.end(), as_user.begin(), as_user.end());
+  std::vector<std::string> command = as_nobody(arguments);
+  command.insert(command.begin(),
+                 {"unshare", "--mount", "--net", "sh", "-c",
+                  R"(mount --bind "$0" /etc/sudoers && exec "$@")", folder / "sudoers"});
+  return command;
+}
+
+TEST_F(RunCommand, SudoKeepsTheEnvironmentAndTheFilesTheCallers) {
+  REQUIRE_ROOT();
+  REQUIRE_FILE("/usr/bin/sudo");
+  const std::vector<std::string> command =
+      as_sudoer(folder, {"run", "--sudo", "-o", capture, "sh", "-c",
+                         "four-threads 5; cat /proc/[0-9]*/cmdline 2>&- | grep -ac 'hunter[2]'; "
+                         "echo $(id -u) $ROBOT_SECRET $LD_LIBRARY_PATH; exec sleep 100"});
   Child child(command, {.env = {"ROBOT_SECRET=hunter2", "LD_LIBRARY_PATH=/opt/ros/lib",
                                 "PATH=/usr/bin:" + folder / "rig"},
                         .directory = folder.path()});
@@ -240,6 +261,25 @@ TEST_F(RunCommand, SudoKeepsTheEnvironmentAndTheFilesTheCallers) {
   EXPECT_EQ(status.st_uid, kNobody);
   EXPECT_EQ(status.st_gid, kNobody);
   EXPECT_EQ(Report({capture}).ranges.at("frame").figures.calls, 20);
+}
+
+// The caller could not signal root's collector, so that must end with the caller, however it ends.
+TEST_F(RunCommand, SudoForAllProcessesEndsWithItsCaller) {
+  REQUIRE_ROOT();
+  REQUIRE_FILE("/usr/bin/sudo");
+  const std::string socket = folder / "attach/socket";
+  const std::vector<std::string> command =
+      as_sudoer(folder, {"--sudo", "--profile-all-processes", "-f", "-o", capture});
+  for (const int number : {SIGTERM, SIGKILL}) {
+    Child child(command, {.env = {"JETPROF_SOCKET=" + socket}, .directory = folder.path()});
+    ASSERT_TRUE(eventually([&] { return child.err().find("Collecting on") != std::string::npos; }))
+        << child.err();
+    ASSERT_TRUE(std::filesystem::exists(socket));
+    child.signal(number);
+    EXPECT_EQ(child.wait().status, number == SIGKILL ? 128 + SIGKILL : 0);
+    ASSERT_TRUE(eventually([&] { return !std::filesystem::exists(socket); }));
+    EXPECT_EQ(Report({capture}).text("/complete"), "true");
+  }
 }
 
 }  // namespace
