@@ -21,6 +21,8 @@ constexpr uint64_t kMaxMemoryBytes = 4'000'000;
 constexpr size_t kKeyDigits = 16;
 constexpr std::string_view kRemnantSuffix = "-dropped.jprof";
 
+std::string key_text(uint64_t key) { return fmt::format("{:0{}x}", key, kKeyDigits); }
+
 // The spool's folder may hold other things. Only these are touched.
 bool starts_with_key(std::string_view name) {
   return name.size() >= kKeyDigits && name.find_first_not_of("0123456789abcdef") >= kKeyDigits;
@@ -36,7 +38,7 @@ Fd open_folder(const std::string& path) {
 
 Spool::Spool(std::string folder, uint64_t cap_bytes, uint64_t key)
     : folder_(std::move(folder)),
-      own_folder_(fmt::format("{}/{:016x}", folder_, key)),
+      own_folder_(folder_ + "/" + key_text(key)),
       cap_bytes_(cap_bytes),
       key_(key) {
   // A full disk may empty later.
@@ -112,7 +114,7 @@ void Spool::add(const Frame& frame, const RunContext& context) {
   }
   if (open_segment() == nullptr) {
     segments_.push_back(std::make_shared<SpoolSegment>(SpoolSegment{
-        .name = fmt::format("{:016x}-{:08}.jprof", key_, ++segments_begun_), .open = true}));
+        .name = fmt::format("{}-{:08}.jprof", key_text(key_), ++segments_begun_), .open = true}));
     writer_.start({.key = key_}, context, segments_.back()->unwritten);
     numbered_bytes_ = 0;
   }
@@ -152,7 +154,7 @@ void Spool::write(SpoolSegment& segment) {
 void Spool::evict(SegmentRef segment) {
   // This run's later segments tell of the gap. Another run may have none left.
   const std::string key = segment->name.substr(0, kKeyDigits);
-  const bool is_ours = key == fmt::format("{:016x}", key_);
+  const bool is_ours = key == key_text(key_);
   std::string remnant = is_ours || is_remnant(segment) ? "" : remnant_of(path_of(*segment));
   discard(segment, "The spool is full, so its oldest data was dropped.");
   if (remnant.empty()) return;

@@ -115,9 +115,8 @@ std::string loss_line(const Profile& profile) {
   const Loss& loss = profile.loss;
   add(loss.shed, "event",
       "shed, under load or with no collector: each row's calls, total, min and max are exact; "
-      "figures marked ~ are "
-      "partial; busy time and the GPU time of ranges, and of a frame that is one, are lower "
-      "bounds");
+      "figures marked ~ are partial; busy time and the GPU time of ranges, and of a frame that is "
+      "one, are lower bounds");
   add(loss.dropped, "record", "dropped, and in no figure");
   add(loss.late, "GPU operation", "too late for the busy and overlap times");
   add(loss.unattributed, "GPU operation", "unattributed: the launch is unknown, so is the range");
