@@ -74,11 +74,10 @@ void Catalog::add_file(Scan& scan, const std::string& folder_name, const std::st
     run.device = printable(!name.empty() ? name : !folder_name.empty() ? folder_name : stem);
     run.info = head.info;
   }
-  StoredPart& part = run.parts[head.part] = {path, static_cast<uint64_t>(status.st_size)};
+  run.parts[head.part] = {path, static_cast<uint64_t>(status.st_size)};
   int64_t seen_ns = modified_ns;
   if (live != scan.presence.end()) {
     run.online = receiving;
-    if (run.online) part.bytes = std::min(part.bytes, live->second.stored_bytes);
     seen_ns = std::max(seen_ns, live->second.last_heard_wall_ns);
   }
   run.last_seen_wall_ns = std::max(run.last_seen_wall_ns, seen_ns);
@@ -101,7 +100,15 @@ Catalog::Runs Catalog::runs() {
     }
   }
   std::vector<StoredRun> runs;
-  for (auto& [key, run] : scan.runs) runs.push_back(std::move(run));
+  for (auto& [key, run] : scan.runs) {
+    // An earlier part is whole, even if the receiver was still writing it when it was asked.
+    StoredPart& newest = run.parts.rbegin()->second;
+    const auto live = scan.presence.find(fs::path(newest.path).lexically_normal());
+    if (live != scan.presence.end() && live->second.online) {
+      newest.bytes = std::min(newest.bytes, live->second.stored_bytes);
+    }
+    runs.push_back(std::move(run));
+  }
   // Runs that are online keep their places from one scan to the next.
   std::ranges::stable_sort(runs, std::greater(), [](const StoredRun& run) {
     return run.online ? INT64_MAX : run.last_seen_wall_ns;
