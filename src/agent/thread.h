@@ -92,7 +92,9 @@ class Thread {
   }
 
   // Since open_ranges() was last called.
-  bool has_same_ranges() const { return !ranges_changed_ && started_count() == 0; }
+  // It does not notice the end of a started range, which may come from any thread.
+  bool has_same_ranges() const { return !ranges_changed_; }
+  bool has_started_ranges() const { return started_count() != 0; }
   // False if no other thread can have a range open.
   bool may_borrow() const {
     return session_.has_ranges.load(kRelaxed) &&

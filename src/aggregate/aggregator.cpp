@@ -52,10 +52,7 @@ class Aggregator::State {
 
   void count_inside(ProcessTables& tables, NameId range, NameId name, NameKind kind,
                     const Totals& totals) {
-    if (tables.add_inside(range, name, totals)) return;
-    NameId& other = other_names[static_cast<size_t>(kind)];
-    if (other == kNoName) other = names.hold({kind, std::string(kOtherName)});
-    tables.add_inside(range, other, totals, true);
+    if (!tables.add_inside(range, name, totals)) count_as_other(tables, range, kind, totals);
   }
 
   template <typename Event>
@@ -101,6 +98,13 @@ class Aggregator::State {
   uint64_t traced_events = 0;
 
  private:
+  [[gnu::noinline]] void count_as_other(ProcessTables& tables, NameId range, NameKind kind,
+                                        Totals totals) {
+    NameId& other = other_names[static_cast<size_t>(kind)];
+    if (other == kNoName) other = names.hold({kind, std::string(kOtherName)});
+    tables.add_inside(range, other, totals, true);
+  }
+
   [[gnu::noinline]] ProcessTables::NamedRow& new_row(ProcessTables& tables, NameId id) {
     const Name* name = names.find(id);
     return tables.add_row(
@@ -149,7 +153,8 @@ void Aggregator::release(NameId name) {
 
 const Name* Aggregator::find(NameId name) const { return state_->names.find(name); }
 
-void Aggregator::add(const GpuEvent& event, std::optional<OpenRanges> ranges, RangeSource source) {
+[[gnu::flatten]] void Aggregator::add(const GpuEvent& event, std::optional<OpenRanges> ranges,
+                                      RangeSource source) {
   State& s = *state_;
   const bool in_time = s.overlap.add(event);
   ProcessTables& tables =
@@ -240,7 +245,7 @@ void Aggregator::add(const RangeEvent& frame, const WorstFrame& worst) {
       .add_worst_frame(worst);
 }
 
-void Aggregator::add(const ApiEvent& event, OpenRanges ranges) {
+[[gnu::flatten]] void Aggregator::add(const ApiEvent& event, OpenRanges ranges) {
   State& s = *state_;
   ProcessTables& tables = s.windows.at(event.start_ns + event.duration_ns, event.process);
   s.count(tables, event.name, event.duration_ns);

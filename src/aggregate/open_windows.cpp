@@ -19,6 +19,12 @@ std::pair<int64_t, int64_t> OpenWindows::span_of(int64_t time_ns) const {
   return {start_ns, start_ns + grid->window_ns};
 }
 
+void OpenWindows::seek(OpenWindow& window, ProcessId process, GpuIndex gpu) {
+  last_key_ = {process, gpu};
+  last_tables_ =
+      &window.processes.try_emplace(last_key_, process, gpu, Content::kMeasured).first->second;
+}
+
 void OpenWindows::seek(int64_t time_ns) {
   const auto [start_ns, end_ns] = span_of(time_ns);
   last_ = &open_[start_ns];

@@ -32,11 +32,7 @@ class OpenWindows {
 
   ProcessTables& at(int64_t time_ns, ProcessId process, GpuIndex gpu = 0) {
     OpenWindow& window = at(time_ns);
-    if (last_tables_ == nullptr || last_key_ != std::pair(process, gpu)) {
-      last_key_ = {process, gpu};
-      last_tables_ =
-          &window.processes.try_emplace(last_key_, process, gpu, Content::kMeasured).first->second;
-    }
+    if (last_tables_ == nullptr || last_key_ != std::pair(process, gpu)) seek(window, process, gpu);
     return *last_tables_;
   }
 
@@ -74,6 +70,7 @@ class OpenWindows {
 
   std::pair<int64_t, int64_t> span_of(int64_t time_ns) const;
   void seek(int64_t time_ns);
+  void seek(OpenWindow& window, ProcessId process, GpuIndex gpu);
 
   std::deque<Grid> grids_;  // By start. A new one begins each time the length changes.
   std::map<int64_t, OpenWindow> open_;

@@ -33,9 +33,27 @@ void OverlapSweep::sweep_first(size_t count) {
   sorted_count_ = waiting_.size();
 }
 
+// The figure holds on the interval's GPU from the interval's start to `end_ns`.
+[[gnu::always_inline]] inline void OverlapSweep::extend(int64_t Overlap::*figure,
+                                                        const Interval& interval, int64_t end_ns) {
+  int64_t& held_until_ns = ends_ns_[interval.gpu].*figure;
+  TimeSpan span{std::max(interval.start_ns, held_until_ns), end_ns};
+  if (span.to_ns <= span.from_ns) return;
+  held_until_ns = end_ns;
+  if (ends_ns_.size() > 1) [[unlikely]] {
+    span = credit_one_of_several(figure, interval.gpu, span);
+  }
+  windows_.divide(span, [&](OpenWindow& window, TimeSpan part) {
+    window.overlap.*figure += part.duration_ns();
+  });
+}
+
 void OverlapSweep::sweep(const Interval& interval) {
   swept_until_ns_ = interval.start_ns;
-  if (interval.gpu >= ends_ns_.size()) ends_ns_.resize(interval.gpu + 1);
+  if (interval.gpu >= ends_ns_.size()) [[unlikely]] {
+    if (ends_ns_.size() == 1) any_ends_ns_ = ends_ns_[0];
+    ends_ns_.resize(interval.gpu + 1);
+  }
   const Overlap& ends_ns = ends_ns_[interval.gpu];
   extend(&Overlap::busy_ns, interval, interval.end_ns);
   if (interval.kind == NameKind::kMemset) return;
@@ -48,28 +66,20 @@ void OverlapSweep::sweep(const Interval& interval) {
   extend(&Overlap::copy_and_kernel_ns, interval, std::min(ends_ns.copy_ns, ends_ns.kernel_ns));
 }
 
-// The figure holds on the interval's GPU from the interval's start to `end_ns`.
-void OverlapSweep::extend(int64_t Overlap::*figure, const Interval& interval, int64_t end_ns) {
-  const auto new_part = [&](Overlap& ends_ns) {
-    const TimeSpan part{std::max(interval.start_ns, ends_ns.*figure), end_ns};
-    ends_ns.*figure = std::max(ends_ns.*figure, end_ns);
-    return part;
-  };
-  const TimeSpan own = new_part(ends_ns_[interval.gpu]);
-  if (own.to_ns <= own.from_ns) return;
-  if (ends_ns_.size() > 1) [[unlikely]] {
-    windows_.divide(own, [&](OpenWindow& window, TimeSpan part) {
-      if (window.gpu_overlaps.empty() && window.overlap != Overlap()) {
-        window.gpu_overlaps = {{0, window.overlap}};
-      }
-      GpuOverlap more{interval.gpu};
-      more.overlap.*figure = part.duration_ns();
-      merge_into(window.gpu_overlaps, more);
-    });
-  }
-  windows_.divide(new_part(any_ends_ns_), [&](OpenWindow& window, TimeSpan part) {
-    window.overlap.*figure += part.duration_ns();
+// Returns what of `span` is new on any GPU.
+[[gnu::noinline]] TimeSpan OverlapSweep::credit_one_of_several(int64_t Overlap::*figure,
+                                                               GpuIndex gpu, TimeSpan span) {
+  windows_.divide(span, [&](OpenWindow& window, TimeSpan part) {
+    if (window.gpu_overlaps.empty() && window.overlap != Overlap()) {
+      window.gpu_overlaps = {{0, window.overlap}};
+    }
+    GpuOverlap more{gpu};
+    more.overlap.*figure = part.duration_ns();
+    merge_into(window.gpu_overlaps, more);
   });
+  span.from_ns = std::max(span.from_ns, any_ends_ns_.*figure);
+  any_ends_ns_.*figure = std::max(any_ends_ns_.*figure, span.to_ns);
+  return span;
 }
 
 }  // namespace jetprof

@@ -38,6 +38,7 @@ class OverlapSweep {
   void sweep_first(size_t count);
   void sweep(const Interval& interval);
   void extend(int64_t Overlap::*figure, const Interval& interval, int64_t end_ns);
+  TimeSpan credit_one_of_several(int64_t Overlap::*figure, GpuIndex gpu, TimeSpan span);
 
   OpenWindows& windows_;
   std::vector<Interval> waiting_;
@@ -46,7 +47,7 @@ class OverlapSweep {
   // All that was swept starts no later than what comes next. So from that start on, what is
   // already running is known from the time until which each figure holds.
   std::vector<Overlap> ends_ns_ = {{}};  // By GPU.
-  Overlap any_ends_ns_;
+  Overlap any_ends_ns_;                  // Kept only once there are several.
 };
 
 }  // namespace jetprof

@@ -3,33 +3,24 @@
 #include <algorithm>
 
 namespace jetprof {
-void ProcessTables::add_stream(const StreamRow& more) {
-  StreamRow* row = streams_.find(more.key());
-  if (row == nullptr) {
-    const StreamRow fresh{streams_.size() < kMaxStreamRows ? more.stream : kOtherStream, more.kind};
-    row = streams_.find(fresh.key());
-    if (row == nullptr) row = &streams_.insert(fresh.key(), fresh);
-  }
-  row->merge(more);
+
+StreamRow& ProcessTables::new_stream(uint32_t stream, NameKind kind) {
+  const StreamRow fresh{streams_.size() < kMaxStreamRows ? stream : kOtherStream, kind};
+  StreamRow* row = streams_.find(fresh.key());
+  return row != nullptr ? *row : streams_.insert(fresh.key(), fresh);
+}
+
+InsideRow* ProcessTables::new_inside(InsideRow row, bool past_limit) {
+  return inside_.size() < kMaxInsideRows || past_limit ? &inside_.insert(row.key(), row) : nullptr;
+}
+
+void ProcessTables::new_shape(uint64_t key, ShapeRow row) {
+  if (shapes_.size() < kMaxShapeRows) shapes_.insert(key, row);
 }
 
 void ProcessTables::add_worst_frame(const WorstFrame& frame) {
   merge_into(window_.worst_frames, frame);
   window_.keep_worst_frames(kWorstFramesPerWindow);
-}
-
-void ProcessTables::add_shape(const ShapeRow& more) {
-  if (more.threads_per_block == 0) return;
-  // Real limits (1024 threads, 255 registers, 256 KiB) and 2^25 names fit the key without overlap.
-  const uint64_t key = uint64_t{more.name} << 39 ^ uint64_t { more.shared_bytes } << 20 ^ uint64_t {
-    more.registers_per_thread
-  } << 12 ^ (uint64_t{more.threads_per_block} << 1 | 1);
-  ShapeRow* row = shapes_.find(key);
-  if (row != nullptr) {
-    row->merge(more);
-  } else if (shapes_.size() < kMaxShapeRows) {
-    shapes_.insert(key, more);
-  }
 }
 
 void ProcessTables::add_frame_period(NameId name, int64_t period_ns) {

@@ -26,18 +26,27 @@ class ProcessTables {
 
   // False if the pair is new and the table is full; `past_limit` adds it all the same.
   bool add_inside(NameId range, NameId name, const Totals& totals, bool past_limit = false) {
-    const uint64_t key = uint64_t{range} << 32 | name;
-    InsideRow* row = inside_.find(key);
-    if (row == nullptr) {
-      if (inside_.size() >= kMaxInsideRows && !past_limit) return false;
-      row = &inside_.insert(key, {range, name});
-    }
+    InsideRow* row = inside_.find(InsideRow{range, name}.key());
+    if (row == nullptr && (row = new_inside({range, name}, past_limit)) == nullptr) return false;
     row->totals.merge(totals);
     return true;
   }
 
-  void add_stream(const StreamRow& more);
-  void add_shape(const ShapeRow& more);
+  void add_stream(const StreamRow& more) {
+    StreamRow* row = streams_.find(more.key());
+    (row != nullptr ? *row : new_stream(more.stream, more.kind)).merge(more);
+  }
+
+  void add_shape(const ShapeRow& more) {
+    if (more.threads_per_block == 0) return;
+    // Real limits (1024 threads, 255 registers, 256 KiB) and 2^25 names fit with no overlap.
+    const uint64_t key = (uint64_t{more.name} << 39) ^ (uint64_t{more.shared_bytes} << 20) ^
+                         (uint64_t{more.registers_per_thread} << 12) ^
+                         (uint64_t{more.threads_per_block} << 1 | 1);
+    ShapeRow* row = shapes_.find(key);
+    row != nullptr ? row->merge(more) : new_shape(key, more);
+  }
+
   void add_worst_frame(const WorstFrame& frame);
   void add_frame_period(NameId name, int64_t period_ns);
   // Null if the table is full.
@@ -56,6 +65,11 @@ class ProcessTables {
   static constexpr size_t kMaxStreamRows = 4096;
   static constexpr size_t kMaxShapeRows = 8192;
   static constexpr size_t kMaxMetricRows = 16384;
+
+  // Out of line, so that the above are small enough to be inlined for each event.
+  InsideRow* new_inside(InsideRow row, bool past_limit);
+  StreamRow& new_stream(uint32_t stream, NameKind kind);
+  void new_shape(uint64_t key, ShapeRow row);
 
   ProcessWindow window_;
   KeyedRows<NamedRow> rows_;

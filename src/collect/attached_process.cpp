@@ -44,16 +44,11 @@ void AttachedProcess::publish(const ProcessInfo& changed) {
   run_.sink.write(info_);
 }
 
-GpuIndex AttachedProcess::index_of(uint8_t device) {
-  if (device >= gpus_.size()) return device;
-  std::optional<GpuInfo>& gpu = gpus_[device];
-  if (gpu) [[likely]] {
-    return gpu->index;
-  }
+GpuIndex AttachedProcess::look_up_gpu(uint8_t device) {
   const auto published = segment_->device(device);
   if (!published) return device;
-  gpu = published->first;
-  return gpu->index = run_.gpus->of(published->second, device);
+  gpus_[device] = published->first;
+  return gpus_[device]->index = run_.gpus->of(published->second, device);
 }
 
 void AttachedProcess::read_gpu_facts(ProcessInfo& info) {

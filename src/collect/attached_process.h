@@ -9,6 +9,7 @@
 #include "collect/gpu_indexes.h"
 #include "collect/process_names.h"
 #include "collect/process_usage.h"
+#include "collect/repeatable_launches.h"
 #include "collect/tick_clock.h"
 
 namespace jetprof {
@@ -66,7 +67,10 @@ class AttachedProcess {
 
   void publish(const ProcessInfo& changed);
   void read_gpu_facts(ProcessInfo& info);
-  GpuIndex index_of(uint8_t device);
+  GpuIndex index_of(uint8_t device) {
+    return device < gpus_.size() && gpus_[device] ? gpus_[device]->index : look_up_gpu(device);
+  }
+  GpuIndex look_up_gpu(uint8_t device);
   void set_region(int64_t time_ns, bool open);
   void warn(int64_t time_ns, std::string sentence, bool momentary = false);
   void warn_of_faults(int64_t time_ns);
@@ -86,6 +90,8 @@ class AttachedProcess {
   int64_t gpu_counted_until_ns_ = gpu_watermark_ns_;
   GpuEstimator estimator_;
   CallEstimator calls_{run_.aggregator};
+  RepeatableLaunches repeatable_;
+  std::array<uint64_t, ring::kRings> last_launch_ticks_{};
   std::map<uint8_t, EventBias> event_biases_;  // By device.
   FrameTracker frames_;
   bool warned_of_unknown_call_ = false;

@@ -89,41 +89,40 @@ class AttachedProcess::Visitor {
 
   void operator()(ring::Head head, const ring::LaunchRecord& record,
                   std::span<ring::NameRef> ranges) {
+    if ((record.flags & ring::LaunchRecord::kRepeatable) != 0)
+      process_.repeatable_.add(record, ranges);
     to_ids(ranges);
-    const double start_ns = clock_.time_ns(record.start_ticks);
+    process_.last_launch_ticks_[ring] = record.start_ticks + record.duration_ticks;
     if (record.call != 0) {
       const ProcessNames::Entry& call = names_.resolve(record.call, NameKind::kApi);
       ApiEvent event{0, 0, id_, call.id, head.thread()};
-      CallEstimator& calls = process_.calls_;
-      if ((record.flags & ring::LaunchRecord::kUnclocked) != 0 && call.kind == NameKind::kApi) {
-        event.start_ns = start_ns < 0 ? process_.backlog_ns() : time_of(record.start_ticks);
-        calls.add_unclocked(event, ranges);
-      } else if (place(event, call.kind == NameKind::kApi, start_ns,
-                       clock_.duration_ns(record.duration_ticks))) {
+      if (place(event, call.kind == NameKind::kApi, clock_.time_ns(record.start_ticks),
+                clock_.duration_ns(record.duration_ticks))) {
         run_.aggregator.add(event, ranges);
         run_.recorder.add(event);
-        if ((record.flags & ring::LaunchRecord::kClockedForOthers) != 0) calls.note_drawn(event);
-        if (call.is_launch) calls.note_measured(event);
+        if ((record.flags & ring::LaunchRecord::kClockedForOthers) != 0)
+          process_.calls_.note_drawn(event);
+        if (call.is_launch) process_.calls_.note_measured(event);
       }
     }
-    ++events;
-    const ProcessNames::Entry& name = names_.resolve(record.work, NameKind::kKernel);
-    if (!is_gpu(name.kind)) {
-      ++loss.dropped;
-    } else if (start_ns < 0) {
-      ++loss.shed;
-      process_.estimator_.add_shed(process_.backlog_ns(), name.id, name.kind, 1);
-    } else {
-      const bool is_kernel = name.kind == NameKind::kKernel;
-      const auto block = std::bit_cast<ring::LaunchRecord::Block>(is_kernel ? record.size : 0);
-      process_.estimator_.add_launch(
-          record.site,
-          {time_of(record.start_ticks), name.id, name.kind, process_.index_of(record.device),
-           record.range_source, (record.flags & ring::LaunchRecord::kPageable) != 0, record.stream,
-           block.threads, block.registers_per_thread, block.shared_bytes,
-           is_kernel ? 0 : record.size},
-          ranges);
+    add_work(record.work, record.start_ticks, &record, ranges);
+  }
+
+  void operator()(const ring::RepeatRecord& repeat) {
+    const RepeatableLaunches::Entry* first = process_.repeatable_.find(repeat.key);
+    std::array<ring::NameRef, ring::kMaxOpenRanges> refs;
+    std::span<ring::NameRef> ranges;
+    if (first != nullptr) ranges = {refs.data(), std::ranges::copy(first->ranges, refs.data()).out};
+    to_ids(ranges);
+    const uint64_t ticks = process_.last_launch_ticks_[ring];
+    const auto call_ref =
+        static_cast<ring::NameRef>(repeat.head.thread() & ring::RepeatRecord::kNameMask);
+    const ProcessNames::Entry& call = names_.resolve(call_ref, NameKind::kApi);
+    if (call.kind == NameKind::kApi) {
+      const int64_t time_ns = clock_.time_ns(ticks) < 0 ? process_.backlog_ns() : time_of(ticks);
+      process_.calls_.add_unclocked({time_ns, 0, id_, call.id}, ranges);
     }
+    add_work(repeat.kernel(), ticks, first != nullptr ? &first->record : nullptr, ranges);
   }
 
   void operator()(ring::Head, const ring::TimingRecord& record, std::span<ring::NameRef>) {
@@ -187,6 +186,7 @@ class AttachedProcess::Visitor {
     for (const NameId range : ranges) add(kNoName, range);
   }
 
+  uint32_t ring = 0;
   uint64_t events = 0;
   Loss loss;
 
@@ -197,6 +197,31 @@ class AttachedProcess::Visitor {
 
   int64_t time_of(uint64_t ticks) const {
     return static_cast<int64_t>(std::clamp(clock_.time_ns(ticks), 0.0, latest_ns_));
+  }
+
+  // With no `record`, only the name is known.
+  void add_work(ring::NameRef work, uint64_t ticks, const ring::LaunchRecord* record,
+                OpenRanges ranges) {
+    ++events;
+    const ProcessNames::Entry& name = names_.resolve(work, NameKind::kKernel);
+    const bool is_backlog = clock_.time_ns(ticks) < 0;
+    if (!is_gpu(name.kind)) {
+      ++loss.dropped;
+    } else if (is_backlog || record == nullptr) {
+      ++loss.shed;
+      process_.estimator_.add_shed(is_backlog ? process_.backlog_ns() : time_of(ticks), name.id,
+                                   name.kind, 1);
+    } else {
+      const bool is_kernel = name.kind == NameKind::kKernel;
+      const auto block = std::bit_cast<ring::LaunchRecord::Block>(is_kernel ? record->size : 0);
+      process_.estimator_.add_launch(
+          record->site,
+          {time_of(ticks), name.id, name.kind, process_.index_of(record->device),
+           record->range_source, (record->flags & ring::LaunchRecord::kPageable) != 0,
+           record->stream, block.threads, block.registers_per_thread, block.shared_bytes,
+           is_kernel ? 0 : record->size},
+          ranges);
+    }
   }
 
   // Returns the frames' tokens, which it takes off the end.
@@ -262,8 +287,9 @@ void AttachedProcess::drain(int64_t now_ns, bool last) {
   const int64_t watermark_ns = segment_->control().gpu_watermark_ns.load(std::memory_order_acquire);
   Visitor visitor(*this, now_ns);
   uint64_t skipped_words = 0;
-  for (uint32_t ring = 0; ring < ring::kRings; ++ring)
-    skipped_words |= segment_->drain(ring, visitor);
+  for (; visitor.ring < ring::kRings; ++visitor.ring) {
+    skipped_words |= segment_->drain(visitor.ring, visitor);
+  }
   if (watermark_ns > 0) {
     gpu_watermark_ns_ = std::clamp<int64_t>(watermark_ns - run_.origin_ns, 0, now_ns);
   }

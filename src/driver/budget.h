@@ -19,8 +19,6 @@ namespace jetprof::driver {
 // Lives in zeroed memory.
 class Budget {
  public:
-  static constexpr uint32_t kCallsPerClocked = 32;
-
   // What the threads of a process share.
   struct Terms {
     float share;
@@ -32,17 +30,10 @@ class Budget {
 
   void begin(Terms& terms, uint64_t seed);
 
-  // Both count the launch, but the second only if it is true: that the launch is not to be sampled.
   bool wants_sample(uint64_t site);
-  bool passes_over(uint64_t site) {
-    uint16_t& seen = seen_[site % kSites];
-    if (seen < kFirstSamples || draws(seen) || launches_ == kLaunchesToHalve) [[unlikely]] {
-      return false;
-    }
-    ++seen;
-    ++launches_;
-    return true;
-  }
+  bool has_had_first_samples(uint64_t site) const { return seen_[site % kSites] >= kFirstSamples; }
+  // Whether this repeat is one of the few that are put to wants_sample().
+  bool looks_at_repeat() const { return (random_ >> 24 & (repeats_per_look_ - 1)) == 0; }
   void never_sample(uint64_t site) { untimed_[site % kSites] = true; }
   bool may_sample(uint64_t site) const { return !untimed_[site % kSites]; }
   // When credit runs short, a frame's end is measured for longer than where its time went.
@@ -52,7 +43,8 @@ class Budget {
   // Whether reading the clock around each call would take much of the budget.
   bool is_tight() const { return is_tight_; }
   // Whether this call's own cost is to be measured.
-  bool clocks_call() const { return (random_ >> 32) % kCallsPerClocked == 0; }
+  bool clocks_call() const { return (random_ >> 32 & (calls_per_clocked_ - 1)) == 0; }
+  uint32_t calls_per_clocked() const { return calls_per_clocked_; }
   // It includes reading the clock, which about makes up for the way in, which it lacks.
   void note_call_cost(uint64_t ticks);
   void next_call() {
@@ -80,6 +72,7 @@ class Budget {
   Terms* terms_;
   uint64_t random_;
   uint32_t launches_, unsettled_calls_;
+  uint32_t repeats_per_look_, calls_per_clocked_;  // Powers of two.
   float boldness_squared_;  // A site that was seen n times has the chance boldness / sqrt(n).
   float call_ticks_;
   float recent_allowed_us_, recent_calls_;

@@ -11,6 +11,12 @@ namespace {
 
 constexpr float kClockPeriodUs = 250'000;
 
+uint64_t block_of(const Work& work, const KernelCache::Kernel& kernel) {
+  return std::bit_cast<uint64_t>(ring::LaunchRecord::Block{work.shared_bytes + kernel.shared_bytes,
+                                                           static_cast<uint16_t>(work.threads),
+                                                           kernel.registers_per_thread});
+}
+
 }  // namespace
 
 Caller* Caller::create(agent::Thread& thread, Light& light) {
@@ -59,12 +65,19 @@ void Caller::earn(const Passed& passed, uint32_t like_calls) {
   last_ticks_ = passed.end_ticks;
 }
 
-void Caller::begin_series(const Placed& placed) {
+bool Caller::begin_series(const Placed& placed) {
   bool may_mark = false;
   for_each_frame([&](const FrameEnd& frame) { may_mark |= frame.may_mark(placed.queue); });
-  if (may_mark || placed.source != RangeSource::kOwnThread || !budget.is_tight()) return;
-  series_ = {placed.queue, placed.ranges, placed.surroundings,
-             session_->control->epoch.load(agent::kRelaxed), 0};
+  if (may_mark || placed.source != RangeSource::kOwnThread || !budget.is_tight() ||
+      thread_->has_started_ranges()) {
+    return false;
+  }
+  series_ = {placed.queue, placed.ranges, placed.surroundings, 0};
+  const uint32_t epoch = session_->control->epoch.load(agent::kRelaxed);
+  if (epoch != repeats_epoch_ || context_unloads_ != repeats_unloads_) repeats_.clear();
+  repeats_epoch_ = epoch;
+  repeats_unloads_ = context_unloads_;
+  return true;
 }
 
 void Caller::end_series() {
@@ -142,15 +155,18 @@ Caller::Passed Caller::pass_work(const Invocation& invocation) {
     write_call(invocation.hook, passed);
     return passed;
   }
-  write_work(name_of(invocation.hook), passed, placed);
   for_each_frame([&](FrameEnd& frame) {
-    if (frame.launched(placed.queue)) {
-      mark(frame, placed);
-    }
+    if (frame.launched(placed.queue)) mark(frame, placed);
   });
   const bool has_result = work.direction == kDtoH || work.direction == kAtoH;
   const bool has_waited = has_result && invocation.hook.meaning.stream == kNone;
-  has_waited ? note_wait(placed.queue) : begin_series(placed);
+  if (has_waited) note_wait(placed.queue);
+  const ring::NameRef call = name_of(invocation.hook);
+  const bool is_repeatable = !has_waited && begin_series(placed) && !work.dependent &&
+                             (action == kLaunch || action == kLaunchWithConfig) &&
+                             budget.has_had_first_samples(placed.site) && repeats_.has_room() &&
+                             repeats_.find(placed.site, call) == 0;
+  write_work(call, passed, placed, is_repeatable ? ring::LaunchRecord::kRepeatable : 0);
   return passed;
 }
 
@@ -242,21 +258,30 @@ void Caller::write_call(Hook& hook, const Passed& passed) {
   });
 }
 
-void Caller::write_work(ring::NameRef call, const Passed& passed, const Placed& placed) {
-  uint64_t size = 0;
-  const ring::NameRef name = name_of(placed.work, &size);
-  write({passed.start_ticks, passed.end_ticks - passed.start_ticks, placed.site, size, call, name,
-         placed.stream, static_cast<uint8_t>(device_),
-         placed.work.pageable ? ring::LaunchRecord::kPageable : uint8_t{0}, placed.source},
-        placed.ranges);
-}
-
-void Caller::shed(ring::LaunchRecord record, bool has_config) {
-  const bool is_clocked = (record.flags & ring::LaunchRecord::kUnclocked) == 0;
-  if (record.call != 0 && is_clocked) thread_->shed(record.call, record.duration_ticks);
-  // A call with no time has no place among the exact ones.
-  if (!is_clocked) ++session_->trailer->shed_unclocked_calls[has_config ? 1 : 0];
-  thread_->shed(record.work, 0);
+void Caller::write_work(ring::NameRef call, const Passed& passed, const Placed& placed,
+                        uint8_t flags) {
+  using Record = ring::LaunchRecord;
+  Record record{
+      .start_ticks = passed.start_ticks,
+      .duration_ticks = passed.end_ticks - passed.start_ticks,
+      .site = placed.site,
+      .call = call,
+      .stream = placed.stream,
+      .device = static_cast<uint8_t>(device_),
+      .flags = static_cast<uint8_t>(flags | (placed.work.pageable ? Record::kPageable : 0)),
+      .range_source = placed.source};
+  record.work = name_of(placed.work, &record.size);
+  bool is_written = false;
+  thread_->write(0, 0, [&](ring::RingWriter& writer) {
+    is_written = writer.write_other(record, thread_->id(), placed.ranges);
+    writer.prefetch();
+  });
+  if (!is_written) {
+    if (call != 0) thread_->shed(call, record.duration_ticks);
+    thread_->shed(record.work, 0);
+  } else if ((flags & Record::kRepeatable) != 0) {
+    repeats_.add(record);
+  }
 }
 
 void Caller::take_lent_launches() {

@@ -5,6 +5,7 @@
 #include "agent/thread.h"
 #include "driver/kernel_names.h"
 #include "driver/light.h"
+#include "driver/repeats.h"
 #include "driver/work.h"
 
 namespace jetprof::driver {
@@ -45,7 +46,6 @@ class Caller {
     FrameEnd::Queue queue;  // With no stream if there is no series.
     std::span<const ring::NameRef> ranges;
     uint64_t surroundings;
-    uint32_t epoch;
     uint32_t launches;  // After the first.
   };
 
@@ -54,8 +54,12 @@ class Caller {
   // `entry_ticks` is 0 unless this call's own cost is to be measured.
   [[gnu::noinline]] CUresult call(const Invocation& invocation, uint64_t entry_ticks);
   [[gnu::noinline]] void earn(const Passed& passed, uint32_t like_calls);
-  bool continues_series(const Invocation& call, const Work& work) const;
-  void begin_series(const Placed& placed);
+  bool continues_series(const Work& work) const;
+  [[gnu::noinline]] void end_clocked_repeat(const Invocation& invocation, const Passed& passed,
+                                            uint64_t entry_ticks);
+  // With no key for a launch that failed.
+  [[gnu::noinline]] void shed_repeat(const Hook& hook, uint64_t key);
+  bool begin_series(const Placed& placed);
   void end_series();
 
   // One kernel serves layers of all sizes, which its neighbours tell apart better than its grid.
@@ -67,24 +71,6 @@ class Caller {
     std::atomic<uint64_t>& launches = thread_->awaited_launches;
     launches.store(launches.load(agent::kRelaxed) + 1, agent::kRelaxed);
   }
-  static uint64_t block_of(const Work& work, const KernelCache::Kernel& kernel) {
-    return std::bit_cast<uint64_t>(ring::LaunchRecord::Block{
-        work.shared_bytes + kernel.shared_bytes, static_cast<uint16_t>(work.threads),
-        kernel.registers_per_thread});
-  }
-  void write(const ring::LaunchRecord& record, std::span<const ring::NameRef> ranges,
-             bool has_config = false) {
-    bool is_written = false;
-    thread_->write(0, 0, [&](ring::RingWriter& writer) {
-      is_written = writer.write_other(record, thread_->id(), ranges);
-      writer.prefetch();
-    });
-    if (!is_written) [[unlikely]] {
-      shed(record, has_config);
-    }
-  }
-  // By value, so that the record is otherwise built in the ring itself.
-  [[gnu::noinline]] void shed(ring::LaunchRecord record, bool has_config);
 
   [[gnu::noinline]] Passed pass(const Invocation& invocation);
   Passed pass_work(const Invocation& invocation);
@@ -98,7 +84,8 @@ class Caller {
   ring::NameRef name_of(Hook& hook);
   ring::NameRef name_of(const Work& work, uint64_t* size = nullptr);
   [[gnu::noinline]] void write_call(Hook& hook, const Passed& passed);
-  void write_work(ring::NameRef call, const Passed& passed, const Placed& placed);
+  void write_work(ring::NameRef call, const Passed& passed, const Placed& placed,
+                  uint8_t flags = 0);
   void note_wait(FrameEnd::Queue queue);
   void take_lent_launches();
   template <typename Visit>
@@ -115,6 +102,7 @@ class Caller {
   uint64_t foreign_ticks_;  // Of this call: what is not the cost of counting.
   uint64_t last_ticks_;     // When the clock was last read.
   Series series_;
+  uint32_t repeats_epoch_, repeats_unloads_;
 
   CUcontext context_;
   uint32_t context_unloads_;
@@ -134,6 +122,7 @@ class Caller {
   Budget budget;
 
  private:
+  Repeats repeats_;
   KernelCache kernels_;
 };
 

@@ -1,42 +1,46 @@
-// The way in, and the short path for a launch that is like the one before it.
+// The way in, and the short path for a launch that repeats an earlier one.
 //
 // The program and the driver leave none of our code or branches in the processor's caches, so a
 // launch pays for each instruction and jump here, and for each read of the clock. Launches that
-// come thick and fast are therefore counted with no clock. A few at random are clocked for the
-// others.
+// come thick and fast are therefore counted with no clock, in a record of two words. A few at
+// random are clocked for the others, and a few take the long path, where they may be timed.
 
 #include "driver/caller.h"
 
 namespace jetprof::driver {
 
-[[gnu::always_inline]] inline bool Caller::continues_series(const Invocation& call,
-                                                            const Work& work) const {
+[[gnu::always_inline]] inline bool Caller::continues_series(const Work& work) const {
   const agent::Thread& thread = *thread_;
   // A new epoch is a new window, so the time that the series has may be too old.
   return work.stream == series_.queue.stream && thread.call.id.load(agent::kRelaxed) == 0 &&
-         thread.has_same_ranges() && call.hook.name.load(std::memory_order_acquire) != 0 &&
-         Light::shared.control->epoch.load(agent::kRelaxed) == series_.epoch &&
-         Light::shared.unloads.load(agent::kRelaxed) == context_unloads_ &&
+         thread.has_same_ranges() &&
+         Light::shared.control->epoch.load(agent::kRelaxed) == repeats_epoch_ &&
+         Light::shared.unloads.load(agent::kRelaxed) == repeats_unloads_ &&
          Light::shared.open_captures.load(agent::kRelaxed) == 0 &&
          (!series_.ranges.empty() || !thread.may_borrow());
 }
 
 [[gnu::always_inline]] inline CUresult Caller::call_shortly(const Invocation& invocation) {
   const bool is_clocked = budget.clocks_call();
-  const uint64_t entry_ticks = is_clocked ? session_->now_ticks() : 0;
+  uint64_t entry_ticks = 0;
+  if (is_clocked) [[unlikely]] {
+    entry_ticks = session_->now_ticks();
+  }
   Work work;
-  const bool has_config = invocation.hook.meaning.action == kLaunchWithConfig;
-  if (invocation.hook.meaning.action == kLaunch) [[likely]] {
+  const Hook& hook = invocation.hook;
+  if (hook.meaning.action == kLaunch) [[likely]] {
     describe_launch(invocation, work);
-  } else if (!has_config || !describe_configured(invocation, work) || work.dependent) {
+  } else if (hook.meaning.action != kLaunchWithConfig || !describe_configured(invocation, work) ||
+             work.dependent) {
     return call(invocation, entry_ticks);
   }
-  kernels_.prefetch(work.handle);
   const uint64_t hash = work.hash();
   const uint64_t site = site_of(hash, series_.surroundings);
+  const ring::NameRef name = hook.name.load(agent::kRelaxed);
+  const uint64_t key = repeats_.find(site, name);
   CUcontext context = nullptr;
-  if (!continues_series(invocation, work) || cuda.current_context(&context) != CUDA_SUCCESS ||
-      context != series_.queue.context || !budget.passes_over(site)) [[unlikely]] {
+  if (!continues_series(work) || cuda.current_context(&context) != CUDA_SUCCESS ||
+      context != series_.queue.context || key == 0 || budget.looks_at_repeat()) [[unlikely]] {
     return call(invocation, entry_ticks);
   }
   advance(hash);
@@ -45,36 +49,53 @@ namespace jetprof::driver {
 
   outer_call_ = &invocation;
   thread_->call.id.store(1, agent::kRelaxed);
-  Passed passed{CUDA_SUCCESS, last_ticks_, last_ticks_};
+  Passed passed{};
   if (is_clocked) [[unlikely]] {
     passed = pass(invocation);
-    earn(passed, Budget::kCallsPerClocked);
   } else {
     passed.result = invocation.forward();
   }
   thread_->call.id.store(0, agent::kRelaxed);
   budget.next_call();
-  if (passed.result != CUDA_SUCCESS) [[unlikely]] {
-    if (is_clocked) write_call(invocation.hook, passed);
-    if (!is_clocked) ++session_->trailer->shed_unclocked_calls[has_config ? 1 : 0];
+  if (passed.result == CUDA_SUCCESS) [[likely]] {
+    ++series_.launches;
+  }
+  if (is_clocked) [[unlikely]] {
+    end_clocked_repeat(invocation, passed, entry_ticks);
     return passed.result;
   }
-
-  using Record = ring::LaunchRecord;
-  ++series_.launches;
-  const KernelCache::Kernel& kernel =
-      kernels_.find(work.handle, context_unloads_, device_, *session_);
-  const uint64_t call_ticks = passed.end_ticks - passed.start_ticks;
-  write(
-      {passed.start_ticks, call_ticks, site, block_of(work, kernel),
-       invocation.hook.name.load(agent::kRelaxed), kernel.name, last_stream_,
-       static_cast<uint8_t>(device_), is_clocked ? Record::kClockedForOthers : Record::kUnclocked},
-      series_.ranges, has_config);
-  if (is_clocked) [[unlikely]] {
-    const uint64_t ticks = session_->now_ticks() - entry_ticks;
-    budget.note_call_cost(ticks - std::min(ticks, call_ticks));
+  bool is_written = false;
+  if (passed.result == CUDA_SUCCESS) [[likely]] {
+    thread_->write(0, 0, [&](ring::RingWriter& writer) {
+      is_written = writer.write_repeat(name, key);
+      writer.prefetch();
+    });
+  }
+  if (!is_written) [[unlikely]] {
+    shed_repeat(hook, passed.result == CUDA_SUCCESS ? key : 0);
   }
   return passed.result;
+}
+
+void Caller::end_clocked_repeat(const Invocation& invocation, const Passed& passed,
+                                uint64_t entry_ticks) {
+  // What follows is not what the other repeats cost.
+  const uint64_t ticks = session_->now_ticks() - entry_ticks;
+  Placed placed{{}, series_.queue, series_.ranges, RangeSource::kOwnThread, last_stream_};
+  placed.site = last_site_;
+  if (passed.result == CUDA_SUCCESS && describe(invocation, 0, placed.work)) {
+    write_work(name_of(invocation.hook), passed, placed, ring::LaunchRecord::kClockedForOthers);
+  } else {
+    write_call(invocation.hook, passed);
+  }
+  earn(passed, budget.calls_per_clocked());
+  budget.note_call_cost(ticks - std::min(ticks, passed.end_ticks - passed.start_ticks));
+}
+
+void Caller::shed_repeat(const Hook& hook, uint64_t key) {
+  // A call with no time has no place among the exact ones.
+  ++session_->trailer->shed_unclocked_calls[hook.meaning.action == kLaunchWithConfig ? 1 : 0];
+  if (key != 0) thread_->shed(ring::RepeatRecord{{}, key}.kernel(), 0);
 }
 
 [[gnu::flatten]] CUresult Light::on_call(const Invocation& invocation) {

@@ -37,7 +37,6 @@ class KernelCache {
     }
     return find_slowly(handle, unloads, device, session);
   }
-  void prefetch(void* handle) const { __builtin_prefetch(&kernels_[first_place(handle)]); }
 
  private:
   static constexpr size_t kWays = 4;

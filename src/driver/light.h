@@ -4,8 +4,9 @@
 //
 //   program -> libjetprof-light.so -> hook -> Light::on_call -> Caller -> the driver
 //
-// A Caller writes one LaunchRecord for each operation, and puts events around a few. The keeper
-// reads those and writes TimingRecords, from which the collector estimates the rest.
+// A Caller writes a LaunchRecord or a RepeatRecord for each operation, and puts events around a
+// few. The keeper reads those and writes TimingRecords, from which the collector estimates the
+// rest.
 
 #include "agent/inheritance.h"
 #include "agent/light_level.h"

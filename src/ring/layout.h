@@ -217,7 +217,7 @@ struct Trailer {
   // The light level adds, the collector takes: its own time, and what its budget is a share of.
   alignas(kLineBytes) std::atomic<uint64_t> own_ticks;
   std::atomic<uint64_t> working_ticks;
-  // Likewise, of cuLaunchKernel and cuLaunchKernelEx; see LaunchRecord::kUnclocked.
+  // Likewise, of cuLaunchKernel and cuLaunchKernelEx; repeats that failed or were shed.
   std::array<std::atomic<uint64_t>, 2> shed_unclocked_calls;
   std::atomic<NameRef> unknown_call;  // One that the driver has and the light level does not know.
 

@@ -125,6 +125,10 @@ uint64_t SegmentReader::visit_other(Head head, const uint64_t* words, uint64_t a
       return visit_as<MetricRecord>(head, words, visitor);
     case kLaunchType:
       return visit_as<LaunchRecord>(head, words, visitor);
+    case kRepeatType:
+      if (length < sizeof(RepeatRecord) / 8) return 0;
+      visitor(RepeatRecord{head, words[1]});
+      return length;
     case kTimingType:
       return visit_as<TimingRecord>(head, words, visitor);
     case kFrameType:

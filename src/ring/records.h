@@ -23,6 +23,7 @@ enum OtherType : uint32_t {
   kTimingType = 3,
   kFrameType = 4,
   kFrameEndType = 5,
+  kRepeatType = 6,
 };
 
 inline constexpr uint32_t kMaxOpenRanges = 128;
@@ -95,9 +96,8 @@ struct MetricRecord {
 struct LaunchRecord {
   static constexpr OtherType kType = kLaunchType;
   static constexpr uint8_t kPageable = 1;
-  // The call has no duration, and its start is that of an earlier call in the same epoch.
-  static constexpr uint8_t kUnclocked = 2;
-  static constexpr uint8_t kClockedForOthers = 4;  // Drawn at random from among such calls.
+  static constexpr uint8_t kRepeatable = 2;        // RepeatRecords may follow.
+  static constexpr uint8_t kClockedForOthers = 4;  // Drawn at random from among repeats.
   struct Block {
     uint32_t shared_bytes;
     uint16_t threads;
@@ -114,6 +114,20 @@ struct LaunchRecord {
   uint8_t flags;
   RangeSource range_source;
   uint8_t ranges;
+};
+
+// One more launch like an earlier, kRepeatable one. Its call has no duration, and its time is that
+// of the ring's last LaunchRecord, which is of the same epoch.
+struct RepeatRecord {
+  static constexpr uint64_t kNameMask = (1U << kRefBits) - 1;
+  // With the kernel's name in it, so that a successor to the collector can at least count it.
+  static constexpr uint64_t key_of(uint64_t site, NameRef call, NameRef kernel) {
+    return ((site + (uint64_t{call} << kRefBits)) & ~kNameMask) | kernel;
+  }
+  NameRef kernel() const { return key & kNameMask; }
+
+  Head head;  // In place of a thread, the call's NameRef.
+  uint64_t key;
 };
 
 // What two events around a launch measured.

@@ -59,6 +59,16 @@ class alignas(kLineBytes) RingWriter {
     return write({kOtherRecord, Body::kType, words, thread}, ranges, [&] { return body; });
   }
 
+  // False if the ring is full.
+  bool write_repeat(NameRef call, uint64_t key) {
+    constexpr uint32_t kWords = sizeof(RepeatRecord) / 8;
+    uint64_t* words = reserve(kWords);
+    if (words == nullptr) return false;
+    new (words) RepeatRecord{{kOtherRecord, kRepeatType, kWords, call}, key};
+    commit(kWords);
+    return true;
+  }
+
   // For a writer whose records are microseconds apart: the next line is far away by then, and the
   // program's next locked instruction would wait for it.
   void prefetch() const {

@@ -1,0 +1,43 @@
+#pragma once
+
+#include <array>
+
+#include "ring/records.h"
+
+namespace jetprof::driver {
+
+// The launches that one thread has described to the collector, and may now write as a RepeatRecord.
+// Lives in zeroed memory.
+class Repeats {
+ public:
+  // The record's key, or 0.
+  uint64_t find(uint64_t site, ring::NameRef call) { return place_of(site, call); }
+
+  bool has_room() const { return count_ < kPlaces / 2; }
+  void add(const ring::LaunchRecord& record) {
+    place_of(record.site, record.call) =
+        ring::RepeatRecord::key_of(record.site, record.call, record.work);
+    ++count_;
+  }
+  void clear() {
+    if (count_ != 0) *this = {};
+  }
+
+ private:
+  static constexpr size_t kPlaces = 2048;
+
+  uint64_t& place_of(uint64_t site, ring::NameRef call) {
+    const uint64_t wanted = ring::RepeatRecord::key_of(site, call, 0);
+    for (size_t at = wanted >> ring::kRefBits;; ++at) {
+      uint64_t& key = keys_[at % kPlaces];
+      if ((key ^ wanted) <= ring::RepeatRecord::kNameMask || key == 0) [[likely]] {
+        return key;
+      }
+    }
+  }
+
+  std::array<uint64_t, kPlaces> keys_;
+  uint32_t count_;
+};
+
+}  // namespace jetprof::driver
