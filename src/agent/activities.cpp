@@ -9,15 +9,16 @@
 namespace jetprof::agent {
 
 bool Activities::attach(Session& session, const cupti::Functions& cupti, uint32_t version,
-                        const LaunchTable& launches) {
+                        const LaunchTable& launches, GraphDetail* graph_detail) {
   session_ = &session;
   cupti_ = &cupti;
   launches_ = &launches;
+  graph_detail_ = graph_detail;
   is_flushed_ = cupti::may_flush_often(version);
   may_decline_ = cupti::may_decline_buffers(version);
   pool_ = map_zeroed<BufferPool>(false);
   if (pool_ == nullptr) return false;
-  if (cupti::joins_graph_nodes(version)) {
+  if (cupti::joins_graph_nodes(version) || graph_detail != nullptr) {
     graphs_ = map_zeroed<GraphJoiner>(false);
     if (graphs_ == nullptr) return false;
   }
@@ -115,7 +116,7 @@ void Activities::on_complete(uint8_t* buffer, size_t valid_bytes) {
       graphs_ != nullptr && (session_->segment->gpu.faults.load() & ring::kIdsRepeat) == 0;
   for (const uint32_t offset : offsets) {
     const auto& activity = *reinterpret_cast<const CUpti_Activity*>(buffer + offset);
-    if (joins_nodes && cupti::is_graph_node(activity)) {
+    if (joins_nodes && cupti::node_ids_of(activity).graph != 0) {
       take_graph_node(activity, loan);
     } else if (cupti::Operation operation; cupti::decode_kernel(activity, operation)) [[likely]] {
       take_operation(operation, loan);
@@ -135,11 +136,29 @@ void Activities::on_complete(uint8_t* buffer, size_t valid_bytes) {
   }
 }
 
-[[gnu::noinline]] void Activities::take_graph_node(const CUpti_Activity& activity,
-                                                   const Loan& loan) {
+[[gnu::noinline]] void Activities::take_graph_node(const CUpti_Activity& activity, Loan& loan) {
   cupti::Operation node;
   if (!cupti::decode_kernel(activity, node)) cupti::decode_other_work(activity, node);
-  graphs_->add(node, loan.lent_ns, loan.returned_ns, [&](const auto& graph) { take_graph(graph); });
+  const cupti::NodeIds ids = cupti::node_ids_of(activity);
+  node.graph = ids.graph;
+  const auto take = [&](const auto& graph) { take_graph(graph); };
+  const auto draw = [&] {
+    return graph_detail_ != nullptr && (graph_detail_->switches() || graph_draws_.draws(ids.graph));
+  };
+  if (!graphs_->add(node, loan.lent_ns, loan.returned_ns, take, draw).is_detailed ||
+      !node.is_timed() ||
+      launches_->find(node.correlation, loan.launch) != LaunchTable::Found::kWithRanges) {
+    return;
+  }
+  ring::NodeRecord record{static_cast<int64_t>(node.end_ns - node.start_ns), ids.graph, 0,
+                          name_of(node)};
+  for (const ring::NameRef range : loan.launch.ranges()) {
+    if (!ring::is_frame_token(range)) record.launch_range = range;
+  }
+  if (!session_->writers[ring::kGpuRing].write_other(record, 0,
+                                                     graph_detail_->ranges_of(ids.node))) {
+    session_->count_dropped(1);
+  }
 }
 
 void Activities::take_graph(const GraphJoiner::Graph& graph) {
@@ -206,7 +225,7 @@ void Activities::take_operation(const cupti::Operation& operation, Loan& loan) {
             operation.source,
             operation.destination,
             source,
-            cupti::shape_of(operation.kernel)};
+            cupti::shape_of(operation)};
   };
   const auto ranges =
       loan.launch.ranges().first(source == RangeSource::kDeclined ? 0 : loan.launch.count);

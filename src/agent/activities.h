@@ -2,6 +2,7 @@
 
 #include "agent/buffer_pool.h"
 #include "agent/cupti_clock.h"
+#include "agent/graph_detail.h"
 #include "agent/graph_joiner.h"
 #include "agent/inheritance.h"
 #include "agent/launch_table.h"
@@ -16,7 +17,7 @@ class Activities {
  public:
   // False if there is no memory for the buffers.
   bool attach(Session& session, const cupti::Functions& cupti, uint32_t version,
-              const LaunchTable& launches);
+              const LaunchTable& launches, GraphDetail* graph_detail);
 
   void on_request(uint8_t** buffer, size_t* bytes);
   void on_complete(uint8_t* buffer, size_t valid_bytes);
@@ -58,7 +59,7 @@ class Activities {
   void take_records(const uint8_t* buffer, std::span<const uint32_t> offsets, Loan& loan);
   void take_rare_record(const CUpti_Activity& activity, Loan& loan);
   void take_operation(const cupti::Operation& operation, Loan& loan);
-  void take_graph_node(const CUpti_Activity& activity, const Loan& loan);
+  void take_graph_node(const CUpti_Activity& activity, Loan& loan);
   void take_graph(const GraphJoiner::Graph& graph);
   void take_device(const cupti::DeviceRecord& record);
   void drop_records(uint64_t count);
@@ -70,6 +71,7 @@ class Activities {
   const LaunchTable* launches_;
   BufferPool* pool_;
   GraphJoiner* graphs_;  // Null unless this CUPTI needs it.
+  GraphDetail* graph_detail_;
   bool may_decline_;
   bool is_flushed_;  // If not, a large buffer could hold its records back for long.
   std::atomic<size_t> mean_record_bytes_;  // In the last buffer that was read.
@@ -86,6 +88,7 @@ class Activities {
   std::array<ring::NameRef, 16> copy_names_;
   ring::NameRef memset_name_;
   ring::NameRef graph_name_;
+  GraphDraws graph_draws_;
 };
 
 }  // namespace jetprof::agent

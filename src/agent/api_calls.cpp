@@ -19,10 +19,12 @@ int result_of(const CUpti_CallbackData& data) {
 
 }  // namespace
 
-void ApiCalls::attach(Session& session, const cupti::Functions& cupti, LaunchTable& launches) {
+void ApiCalls::attach(Session& session, const cupti::Functions& cupti, LaunchTable& launches,
+                      GraphDetail* graph_detail) {
   session_ = &session;
   cupti_ = &cupti;
   launches_ = &launches;
+  graph_detail_ = graph_detail;
   for (const CUpti_CallbackDomain domain : kDomains) {
     for (CUpti_CallbackId id = 1; id < kIdsPerDomain; ++id) {
       const char* name = nullptr;
@@ -30,6 +32,9 @@ void ApiCalls::attach(Session& session, const cupti::Functions& cupti, LaunchTab
       Call& call = calls_[index_of(domain, id)];
       call.name = name;
       call.kind = classify_call(api_name_without_version(name));
+      call.memory = memory_call_named(name);
+      call.has_follower = call.memory.form != MemoryCall::kNone ||
+                          (graph_detail != nullptr && GraphDetail::follows(call.kind));
     }
   }
 }
@@ -63,6 +68,9 @@ void ApiCalls::await_records(bool on) { awaiting_records_ = on; }
   Thread* thread = Thread::current();
   if (thread == nullptr || calls_[index].name == nullptr) return Event::kNone;
   const CallClass kind = calls_[index].kind;
+  if (calls_[index].has_follower) [[unlikely]] {
+    follow(*thread, calls_[index], data);
+  }
   if (data.callbackSite == CUPTI_API_ENTER) {
     enter(*thread, index, data.correlationId);
     if (builds_graph(kind)) return Event::kGraphComing;
@@ -72,6 +80,21 @@ void ApiCalls::await_records(bool on) { awaiting_records_ = on; }
   leave(*thread, index, data);
   wait_if_dying();
   return kind == CallClass::kWait ? Event::kWaitEnded : Event::kCallEnded;
+}
+
+void ApiCalls::follow(Thread& thread, const Call& call, const CUpti_CallbackData& data) {
+  // The arguments that matter come first, and each takes a word.
+  const auto* arguments = static_cast<const uint64_t*>(data.functionParams);
+  const bool is_entry = data.callbackSite == CUPTI_API_ENTER;
+  if (call.memory.form == MemoryCall::kNone) {
+    is_entry
+        ? graph_detail_->enter(call.kind, arguments)
+        : graph_detail_->leave(call.kind, result_of(data) == CUDA_SUCCESS ? arguments : nullptr);
+  } else if (arguments != nullptr && is_entry) {
+    begin_memory_call(call.memory, arguments, *session_);
+  } else if (arguments != nullptr && result_of(data) == CUDA_SUCCESS) {
+    end_memory_call(call.memory, arguments, thread, data.context);
+  }
 }
 
 void ApiCalls::note_launch(Thread& thread, uint32_t correlation) {

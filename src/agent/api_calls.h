@@ -1,5 +1,7 @@
 #pragma once
 
+#include "agent/gpu_memory.h"
+#include "agent/graph_detail.h"
 #include "agent/launch_table.h"
 #include "agent/session.h"
 #include "cupti/functions.h"
@@ -10,7 +12,8 @@ namespace jetprof::agent {
 // Times CUDA calls by CUPTI's callbacks, and notes each launch. Lives in zeroed memory.
 class ApiCalls {
  public:
-  void attach(Session& session, const cupti::Functions& cupti, LaunchTable& launches);
+  void attach(Session& session, const cupti::Functions& cupti, LaunchTable& launches,
+              GraphDetail* graph_detail);
 
   // The callbacks that the --collect level needs. They stay on through a pause: one that is
   // switched in mid-call makes 13.0 repeat correlation ids.
@@ -37,6 +40,8 @@ class ApiCalls {
     const char* name;  // CUPTI's own, static; null if there is no such call.
     std::atomic<ring::NameRef> ref;
     CallClass kind;
+    MemoryCall memory;
+    bool has_follower;  // Its arguments matter.
   };
 
   static uint32_t index_of(CUpti_CallbackDomain domain, CUpti_CallbackId id) {
@@ -44,12 +49,14 @@ class ApiCalls {
   }
   void enter(Thread& thread, uint32_t index, uint32_t correlation);
   void leave(Thread& thread, uint32_t index, const CUpti_CallbackData& data);
+  [[gnu::noinline]] void follow(Thread& thread, const Call& call, const CUpti_CallbackData& data);
   void count_capture(CallClass kind, int result);
   void note_launch(Thread& thread, uint32_t correlation);
 
   Session* session_;
   const cupti::Functions* cupti_;
   LaunchTable* launches_;
+  GraphDetail* graph_detail_;  // Null unless it was asked for.
   // As 11.8 does under a later runtime, CUPTI gives all calls of a thread one correlation id.
   std::atomic<bool> ids_repeat_;
   std::atomic<bool> awaiting_records_;

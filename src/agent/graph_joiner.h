@@ -18,11 +18,14 @@ class GraphJoiner {
     cupti::Operation operation;
     int64_t lent_ns;      // Of the oldest buffer that held a node.
     int64_t returned_ns;  // When the first node came; 0 if this place is free.
+    bool is_detailed;     // Its nodes go to the collector too.
   };
 
   // Calls `take(const Graph&)` for an old launch if its place is needed.
-  template <typename Take>
-  void add(const cupti::Operation& node, int64_t lent_ns, int64_t returned_ns, Take take) {
+  // A new launch is detailed if `draw()` says so.
+  template <typename Take, typename Draw>
+  const Graph& add(const cupti::Operation& node, int64_t lent_ns, int64_t returned_ns, Take take,
+                   Draw draw) {
     Graph& graph = graphs_[node.correlation % graphs_.size()];
     if (graph.returned_ns != 0 && graph.operation.correlation != node.correlation) end(graph, take);
     if (graph.returned_ns == 0) {
@@ -31,15 +34,18 @@ class GraphJoiner {
                 .correlation = node.correlation,
                 .stream = node.stream,
                 .context = node.context,
-                .device = node.device},
+                .device = node.device,
+                .graph = node.graph},
                lent_ns,
-               returned_ns};
+               returned_ns,
+               draw()};
       ++open_;
     }
     cupti::Operation& whole = graph.operation;
     whole.start_ns = node.is_timed() ? std::min(whole.start_ns, node.start_ns) : 0;
     whole.end_ns = std::max(whole.end_ns, node.end_ns);
     graph.lent_ns = std::min(graph.lent_ns, lent_ns);
+    return graph;
   }
 
   // Takes the launches that are whole. Returns the watermark, which waits for the others.

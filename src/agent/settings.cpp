@@ -57,6 +57,7 @@ Settings read_settings() {
       parse_collect_level(variable(ring::kCollectVariable)).value_or(CollectLevel::kGpu);
   settings.ring_bytes = static_cast<uint64_t>(number(ring::kRingBytesVariable));
   if (!ring::is_valid_ring_size(settings.ring_bytes)) settings.ring_bytes = ring::kDefaultRingBytes;
+  settings.graph_detail = number(ring::kGraphDetailVariable) == 1;
   settings.always_flush = number(ring::kFlushVariable) == 1;
   settings.handle_signals = number(ring::kNoHandlersVariable) != 1;
   const std::string_view api = variable(ring::kApiTraceVariable);

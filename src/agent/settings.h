@@ -18,6 +18,7 @@ struct Settings {
   uint32_t first_gate;
   bool profiler_calls_gate;
   uint64_t region_range_hash;  // 0 if no range opens the region.
+  bool graph_detail;
   bool always_flush;
   bool handle_signals;
   bool record_runtime_calls;

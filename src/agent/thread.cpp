@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "agent/guest.h"
+#include "agent/range_lists.h"
 
 namespace jetprof::agent {
 namespace {
@@ -96,6 +97,7 @@ void Thread::forget_after_fork() {
 
 void Thread::touch_open(Session& session) {
   session.started.touch_names(session.names);
+  touch_kept_ranges(session.names);
   for (const Thread* thread = session.threads; thread != nullptr; thread = thread->next_) {
     for (uint32_t i = thread->depth_.load(std::memory_order_acquire); i > 0; --i) {
       session.names.touch(thread->pushed_names_[i - 1].load(kRelaxed));
@@ -122,6 +124,12 @@ uint32_t Thread::copy_open_ranges(RangeList& out) const {
     if (const auto started = session_.started.find(started_[i].load(kRelaxed))) add(started->name);
   }
   return frames.places() == 0 ? count : frames.append_tokens(out, count);
+}
+
+uint64_t Thread::pushed_at_ticks(ring::NameRef name) const {
+  const std::span open(pushed_.data(), depth_.load(kRelaxed));
+  const auto found = std::ranges::find(open, name, &OpenRange::name);
+  return found != open.end() ? found->start_ticks : 0;
 }
 
 void Thread::remove_pushed(uint32_t index) {

@@ -91,6 +91,9 @@ class Thread {
     return {open_ranges_.data(), open_range_count_};
   }
 
+  // Tells one call of a range from the next. 0 if it is not on the stack.
+  uint64_t pushed_at_ticks(ring::NameRef name) const;
+
   // Since open_ranges() was last called.
   // It does not notice the end of a started range, which may come from any thread.
   bool has_same_ranges() const { return !ranges_changed_; }

@@ -37,6 +37,9 @@ void Tracer::on_callback(void*, CUpti_CallbackDomain domain, CUpti_CallbackId id
         static_cast<const CUpti_StateData*>(data)->notification.result;
     return;
   }
+  if (domain == CUPTI_CB_DOMAIN_RESOURCE) [[unlikely]] {
+    return self->on_resource(id, *static_cast<const CUpti_ResourceData*>(data));
+  }
   using Event = ApiCalls::Event;
   const Event event =
       self->calls_.on_callback(domain, id, *static_cast<const CUpti_CallbackData*>(data));
@@ -52,6 +55,15 @@ void Tracer::on_callback(void*, CUpti_CallbackDomain domain, CUpti_CallbackId id
     const KeepErrno keep_errno;
     self->flush_finished_work(kResetPatienceNs);
     self->flush(CUPTI_ACTIVITY_FLAG_FLUSH_FORCED);
+  }
+}
+
+void Tracer::on_resource(CUpti_CallbackId id, const CUpti_ResourceData& data) {
+  if (id == CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING) {
+    note_ended_memory([](uint64_t, const void* its, const void* ended) { return its == ended; },
+                      data.context);
+  } else if (graph_detail_ != nullptr) {
+    graph_detail_->on_node(id, *static_cast<const CUpti_GraphData*>(data.resourceDescriptor));
   }
 }
 
@@ -146,7 +158,7 @@ void Tracer::wait_for_queued_graphs() {
 
 void Tracer::unblock(bool little_in_flight) {
   const KeepErrno keep_errno;
-  if (!little_in_flight && stays_on_ && !cupti::may_trace_whole_graphs(version_)) {
+  if (!little_in_flight && stays_on_ && !traces_whole_graphs_) {
     wait_for_queued_graphs();
     if (!is_blocked(false)) return;
   }

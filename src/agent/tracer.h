@@ -37,6 +37,7 @@ class Tracer {
                           const void* data);
   static void on_request(uint8_t** buffer, size_t* bytes, size_t* max_records);
   static void on_complete(CUcontext, uint32_t, uint8_t* buffer, size_t, size_t valid_bytes);
+  void on_resource(CUpti_CallbackId id, const CUpti_ResourceData& data);
   void keep_tracing_on();
   void follow_gate();
   void wait_for_queued_graphs();
@@ -55,6 +56,8 @@ class Tracer {
   Session* session_;
   CUpti_SubscriberHandle subscriber_;
   uint32_t version_;
+  GraphDetail* graph_detail_;
+  bool traces_whole_graphs_;
   pthread_mutex_t switch_lock_;
   bool tracing_;
   std::atomic<bool> stays_on_;

@@ -110,8 +110,19 @@ Tracer::Outcome Tracer::connect(Session& session) {
   if (version_ >= cupti::kVersion12_2) {
     cupti_.enable_callback(1, subscriber_, CUPTI_CB_DOMAIN_STATE, CUPTI_CBID_STATE_FATAL_ERROR);
   }
-  calls_.attach(session, cupti_, launches_);
-  if (!activities_.attach(session, cupti_, version_, launches_)) {
+  cupti_.enable_callback(1, subscriber_, CUPTI_CB_DOMAIN_RESOURCE,
+                         CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING);
+  traces_whole_graphs_ = cupti::may_trace_whole_graphs(version_);
+  // Before 11.8 a graph's nodes are kernels like any other.
+  if (session.settings.graph_detail && version_ >= cupti::kVersion11_8) {
+    graph_detail_ = map_zeroed<GraphDetail>(false);
+    if (graph_detail_ == nullptr)
+      return Outcome::of(GpuStatus::kFailed, "%s", "no memory for graphs");
+    traces_whole_graphs_ = cupti::may_switch_graph_tracing(version_);
+    graph_detail_->attach(session, cupti_, subscriber_, traces_whole_graphs_);
+  }
+  calls_.attach(session, cupti_, launches_, graph_detail_);
+  if (!activities_.attach(session, cupti_, version_, launches_, graph_detail_)) {
     return Outcome::of(GpuStatus::kFailed, "%s", "no memory for its buffers");
   }
 
@@ -129,7 +140,7 @@ Tracer::Outcome Tracer::connect(Session& session) {
     return refusal("cuptiActivityEnable", result);
   }
   cupti_.enable(CUPTI_ACTIVITY_KIND_DEVICE);
-  if (cupti::may_trace_whole_graphs(version_)) cupti_.enable(CUPTI_ACTIVITY_KIND_GRAPH_TRACE);
+  if (traces_whole_graphs_) cupti_.enable(CUPTI_ACTIVITY_KIND_GRAPH_TRACE);
   stays_on_ = !cupti::may_disable_kernels(version_);
   paused_ = (session.control->gate.load() & ring::kPaused) != 0;
   if (paused_ && !stays_on_) set_tracing(false);

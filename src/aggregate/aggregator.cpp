@@ -213,6 +213,16 @@ void Aggregator::add(ProcessId process, const LaunchSums& launches, const Estima
   };
   add_error(kNoName, kNoName);
   add_error(name, kNoName);
+  const MetricSum times{totals.calls, static_cast<double>(totals.total_ns),
+                        static_cast<double>(totals.min_ns), static_cast<double>(totals.max_ns)};
+  if (launches.graph != kNoName) {
+    tables.add_metric({Metric::kGraphTime, kNoName, launches.graph, times});
+    add_error(kNoName, launches.graph);
+    if (!is_timed) {
+      tables.add_to_single_metric({Metric::kUntimedCalls, kNoName, launches.graph,
+                                   MetricSum::of(static_cast<double>(totals.calls))});
+    }
+  }
   if (!ranges) return;
 
   tables.add_shape({name, launches.threads_per_block, launches.registers_per_thread,
@@ -224,11 +234,7 @@ void Aggregator::add(ProcessId process, const LaunchSums& launches, const Estima
     add_error(kNoName, range);
   }
   if (launches.range_source != RangeSource::kOwnThread) {
-    tables.add_metric({metric_of(launches.range_source),
-                       kNoName,
-                       kNoName,
-                       {totals.calls, static_cast<double>(totals.total_ns),
-                        static_cast<double>(totals.min_ns), static_cast<double>(totals.max_ns)}});
+    tables.add_metric({metric_of(launches.range_source), kNoName, kNoName, times});
   }
 }
 

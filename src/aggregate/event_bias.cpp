@@ -21,13 +21,23 @@ std::optional<double> EventBias::RecentMedian::get() const {
   return *middle;
 }
 
+std::optional<double> EventBias::RecentMedian::least() const {
+  if (count_ == 0) return std::nullopt;
+  return *std::min_element(values_.data(), values_.data() + std::min(count_, values_.size()));
+}
+
 TimedWork EventBias::remove_from(const EventPair& pair, NameKind kind) {
   const bool is_behind_work = pair.queueing == Queueing::kBehindWork;
-  if (pair.empty_pair_ns && is_behind_work) empty_pair_ns_.add(*pair.empty_pair_ns);
+  if (pair.empty_pair_ns) {
+    (is_behind_work ? empty_pair_ns_ : idle_empty_pair_ns_).add(*pair.empty_pair_ns);
+  }
+  // On an idle stream, the CPU may be what keeps the two apart.
+  const std::optional<double> event_ns =
+      empty_pair_ns_.get() ? empty_pair_ns_.get() : idle_empty_pair_ns_.least();
   if (kind == NameKind::kKernel) cpu_ns_.add(pair.cpu_ns);
   const double usual_cpu_ns = cpu_ns_.get().value_or(pair.cpu_ns);
   // Behind other work, the GPU itself stops once for each of the two events.
-  const double gpu_ns = 2 * empty_pair_ns_.get().value_or(0);
+  const double gpu_ns = 2 * event_ns.value_or(0);
 
   const bool is_blocking = pair.queueing == Queueing::kBlocking;
   // Work that was still running at the first event had mostly ended before the launch arrived.
@@ -36,8 +46,15 @@ TimedWork EventBias::remove_from(const EventPair& pair, NameKind kind) {
 
   double surplus_ns = gpu_ns;
   double spread_ns = 0;  // How far off that may be, beyond the usual.
-  if (was_idle) {
-    // The first event ran at once, and the work had to be launched yet.
+  if (was_idle && event_ns && kind != NameKind::kGraph) {
+    // The first event ran at once, the work had to be launched yet, and the second followed it.
+    surplus_ns = pair.launch_ns + *event_ns;
+    // Unless the work had ended, at any time, before the second event arrived.
+    if (pair.elapsed_ns < pair.cpu_ns + kLeastDoubtNs / 4) {
+      spread_ns = std::max(pair.elapsed_ns - surplus_ns, 0.0) / 2;
+      surplus_ns += spread_ns;
+    }
+  } else if (was_idle) {
     surplus_ns = pair.cpu_ns;
     // A graph's first nodes start while the call still sends the others.
     if (kind == NameKind::kGraph) spread_ns = std::max(pair.cpu_ns - usual_cpu_ns, 0.0) / 2;

@@ -15,6 +15,7 @@ struct EventPair {
   double cpu_ns = 0;  // From the return of the first record to that of the second.
   std::optional<double> empty_pair_ns;  // What two events with nothing between them measured.
   Queueing queueing = Queueing::kIdle;
+  double launch_ns = cpu_ns;  // The launch call's part of cpu_ns.
 };
 
 struct TimedWork {
@@ -32,13 +33,14 @@ class EventBias {
    public:
     void add(double value) { values_[count_++ % values_.size()] = value; }
     std::optional<double> get() const;
+    std::optional<double> least() const;
 
    private:
     std::array<double, 15> values_{};
     size_t count_ = 0;
   };
 
-  RecentMedian empty_pair_ns_, cpu_ns_;
+  RecentMedian empty_pair_ns_, idle_empty_pair_ns_, cpu_ns_;
 };
 
 }  // namespace jetprof

@@ -127,6 +127,7 @@ void AttachedProcess::take_counters(int64_t time_ns, bool last) {
   if (!last) follow_region();
   warn_of_faults(time_ns);
   take_light_counters(time_ns);
+  take_memory(time_ns);
   changed.revision = info_.revision;
   changed.agent_bytes =
       segment_->allocated_bytes() + std::min(control.private_bytes.load(), kMostAgentBytes);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <bitset>
 #include <memory>
 
 #include "aggregate/call_estimator.h"
@@ -7,6 +8,7 @@
 #include "aggregate/gpu_estimator.h"
 #include "collect/flight_recorder.h"
 #include "collect/gpu_indexes.h"
+#include "collect/graph_names.h"
 #include "collect/process_names.h"
 #include "collect/process_usage.h"
 #include "collect/repeatable_launches.h"
@@ -64,6 +66,7 @@ class AttachedProcess {
   bool is_sampling() const { return info_.gpu_status == GpuStatus::kSampling; }
   void miss_deadline(const RangeEvent& frame, int64_t took_ns, int64_t deadline_ns) const;
   void take_light_counters(int64_t time_ns);
+  void take_memory(int64_t time_ns);
 
   void publish(const ProcessInfo& changed);
   void read_gpu_facts(ProcessInfo& info);
@@ -90,6 +93,10 @@ class AttachedProcess {
   int64_t gpu_counted_until_ns_ = gpu_watermark_ns_;
   GpuEstimator estimator_;
   CallEstimator calls_{run_.aggregator};
+  GraphNames graph_names_{run_.aggregator};
+  std::bitset<ring::kAccounts> accounts_with_bytes_;
+  std::array<bool, ring::kFirstRangeAccount - ring::kFirstKindAccount> holds_kind_name_{};
+  bool warned_of_allocations_ = false;
   RepeatableLaunches repeatable_;
   std::array<uint64_t, ring::kRings> last_launch_ticks_{};
   std::map<uint8_t, EventBias> event_biases_;  // By device.

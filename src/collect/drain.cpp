@@ -79,6 +79,9 @@ class AttachedProcess::Visitor {
     const auto start_ns = static_cast<int64_t>(static_cast<uint64_t>(record.start_ns) -
                                                static_cast<uint64_t>(run_.origin_ns));
     if (!place(event, is_gpu(name.kind), start_ns, record.duration_ns)) return;
+    if (event.kind == NameKind::kGraph) [[unlikely]] {
+      add_graph(event, ranges);
+    }
     run_.aggregator.add(
         event,
         head.detail() == ring::kLaunchUnknown ? std::nullopt : std::optional<OpenRanges>(ranges),
@@ -108,6 +111,20 @@ class AttachedProcess::Visitor {
     add_work(record.work, record.start_ticks, &record, ranges);
   }
 
+  void operator()(ring::Head, const ring::NodeRecord& node, std::span<ring::NameRef> ranges) {
+    to_ids(ranges);
+    const NameId graph = process_.graph_names_.of(
+        node.graph,
+        node.launch_range == 0 ? kNoName : names_.resolve(node.launch_range, NameKind::kRange).id);
+    const MetricSum time =
+        MetricSum::of(static_cast<double>(std::max<int64_t>(node.duration_ns, 0)));
+    const auto add = [&](Metric metric, NameId name) {
+      run_.aggregator.add(now_ns_, id_, {metric, name, graph, time});
+    };
+    add(Metric::kNodeTime, names_.resolve(node.work, NameKind::kKernel).id);
+    for (const NameId range : ranges) add(Metric::kCapturedRangeTime, range);
+  }
+
   void operator()(const ring::RepeatRecord& repeat) {
     const RepeatableLaunches::Entry* first = process_.repeatable_.find(repeat.key);
     std::array<ring::NameRef, ring::kMaxOpenRanges> refs;
@@ -131,7 +148,8 @@ class AttachedProcess::Visitor {
     const bool has_pair = record.empty_pair_ns >= 0 && record.empty_pair_ns < kFutureSlackNs;
     const TimedWork work = process_.event_biases_[record.device].remove_from(
         {record.elapsed_ns, clock_.duration_ns(record.cpu_ticks),
-         has_pair ? std::optional<double>(record.empty_pair_ns) : std::nullopt, record.queueing},
+         has_pair ? std::optional<double>(record.empty_pair_ns) : std::nullopt, record.queueing,
+         clock_.duration_ns(record.launch_ticks)},
         name.kind);
     const double excess_ns =
         process_.estimator_.add_sample(record.site, time_of(record.start_ticks), name.id, work);
@@ -199,6 +217,13 @@ class AttachedProcess::Visitor {
     return static_cast<int64_t>(std::clamp(clock_.time_ns(ticks), 0.0, latest_ns_));
   }
 
+  [[gnu::noinline]] void add_graph(GpuEvent& event, OpenRanges ranges) {
+    const NameId graph = process_.graph_names_.of(std::exchange(event.shape, {}).grid_x, ranges);
+    run_.aggregator.add(event.start_ns + event.duration_ns, id_,
+                        {Metric::kGraphTime, kNoName, graph,
+                         MetricSum::of(static_cast<double>(event.duration_ns))});
+  }
+
   // With no `record`, only the name is known.
   void add_work(ring::NameRef work, uint64_t ticks, const ring::LaunchRecord* record,
                 OpenRanges ranges) {
@@ -213,13 +238,15 @@ class AttachedProcess::Visitor {
                                    name.kind, 1);
     } else {
       const bool is_kernel = name.kind == NameKind::kKernel;
+      const bool is_graph = name.kind == NameKind::kGraph;
       const auto block = std::bit_cast<ring::LaunchRecord::Block>(is_kernel ? record->size : 0);
       process_.estimator_.add_launch(
           record->site,
           {time_of(ticks), name.id, name.kind, process_.index_of(record->device),
            record->range_source, (record->flags & ring::LaunchRecord::kPageable) != 0,
            record->stream, block.threads, block.registers_per_thread, block.shared_bytes,
-           is_kernel ? 0 : record->size},
+           is_kernel || is_graph ? 0 : record->size,
+           is_graph ? process_.graph_names_.of(record->size, ranges) : kNoName},
           ranges);
     }
   }

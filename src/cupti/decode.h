@@ -34,11 +34,14 @@ struct Operation {
   uint64_t start_ns = 0, end_ns = 0;  // CUPTI's clock. 0 if it was not collected.
   uint64_t bytes = 0;
   uint32_t correlation = 0, stream = 0, context = 0, device = 0;
+  uint32_t graph = 0;  // The id of a whole one.
   MemoryKind source = MemoryKind::kUnknown, destination = MemoryKind::kUnknown;
 };
 
-inline LaunchShape shape_of(const KernelRecord* kernel) {
-  if (kernel == nullptr) return {};
+// As ring::GpuRecord has it.
+inline LaunchShape shape_of(const Operation& operation) {
+  const KernelRecord* kernel = operation.kernel;
+  if (kernel == nullptr) return {operation.graph};
   return {static_cast<uint32_t>(kernel->gridX),
           static_cast<uint32_t>(kernel->gridY),
           static_cast<uint32_t>(kernel->gridZ),
@@ -102,26 +105,33 @@ inline bool decode_other_work(const CUpti_Activity& activity, Operation& out) {
       return true;
     }
     case CUPTI_ACTIVITY_KIND_GRAPH_TRACE:
-      detail::read_common<CUpti_ActivityGraphTrace>(activity, NameKind::kGraph, out);
+      out.graph =
+          detail::read_common<CUpti_ActivityGraphTrace>(activity, NameKind::kGraph, out).graphId;
       return true;
     default:
       return false;
   }
 }
 
-// From 11.2 only: an older record ends before this field.
-inline bool is_graph_node(const CUpti_Activity& activity) {
+struct NodeIds {
+  uint32_t graph = 0;  // 0 for work that is in none.
+  uint64_t node = 0;
+};
+
+// From 11.2 only: an older record ends before these fields.
+inline NodeIds node_ids_of(const CUpti_Activity& activity) {
+  const auto read = [](const auto& record) { return NodeIds{record.graphId, record.graphNodeId}; };
   switch (activity.kind) {
     case CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL:
-      return reinterpret_cast<const CUpti_ActivityKernel6&>(activity).graphId != 0;
+      return read(reinterpret_cast<const CUpti_ActivityKernel6&>(activity));
     case CUPTI_ACTIVITY_KIND_MEMCPY:
-      return reinterpret_cast<const CUpti_ActivityMemcpy4&>(activity).graphId != 0;
+      return read(reinterpret_cast<const CUpti_ActivityMemcpy4&>(activity));
     case CUPTI_ACTIVITY_KIND_MEMCPY2:
-      return reinterpret_cast<const CUpti_ActivityMemcpyPtoP3&>(activity).graphId != 0;
+      return read(reinterpret_cast<const CUpti_ActivityMemcpyPtoP3&>(activity));
     case CUPTI_ACTIVITY_KIND_MEMSET:
-      return reinterpret_cast<const CUpti_ActivityMemset3&>(activity).graphId != 0;
+      return read(reinterpret_cast<const CUpti_ActivityMemset3&>(activity));
     default:
-      return false;
+      return {};
   }
 }
 

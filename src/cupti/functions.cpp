@@ -24,7 +24,12 @@ const char* load_functions(void* library, Functions& functions) {
   load(functions.get_next_record, "cuptiActivityGetNextRecord");
   load(functions.get_dropped_count, "cuptiActivityGetNumDroppedRecords");
   load(functions.flush_all, "cuptiActivityFlushAll");
-  return missing;
+  const char* const missing_and_needed = missing;
+  load(functions.get_node_id, "cuptiGetGraphNodeId");
+  load(functions.get_graph_id, "cuptiGetGraphId");
+  load(functions.get_graph_exec_id, "cuptiGetGraphExecId");
+  dlerror();  // The program must not find our error.
+  return missing_and_needed;
 }
 
 GpuStatus status_for(CUptiResult result) {

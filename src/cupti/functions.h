@@ -1,7 +1,7 @@
 #pragma once
 
 // The CUPTI functions that jetprof calls, looked up at run time so that one build serves every
-// version. All are in 10.0 and later.
+// version.
 
 #include <cupti_activity.h>
 #include <cupti_callbacks.h>
@@ -28,6 +28,11 @@ struct Functions {
   decltype(&cuptiActivityGetNextRecord) get_next_record;
   decltype(&cuptiActivityGetNumDroppedRecords) get_dropped_count;
   decltype(&cuptiActivityFlushAll) flush_all;
+
+  // The above are in 10.0 and later. These may be null.
+  decltype(&cuptiGetGraphNodeId) get_node_id;
+  decltype(&cuptiGetGraphId) get_graph_id;
+  decltype(&cuptiGetGraphExecId) get_graph_exec_id;
 };
 
 // Returns the name of a function that the library lacks, or null if it has them all.

@@ -245,7 +245,9 @@ ring::NameRef Caller::name_of(const Work& work, uint64_t* size) {
     if (size != nullptr) *size = block_of(work, kernel);
     return kernel.name;
   }
-  if (size != nullptr) *size = work.size;
+  if (size != nullptr) {
+    *size = work.kind == NameKind::kGraph ? std::bit_cast<uint64_t>(work.handle) : work.size;
+  }
   if (work.kind == NameKind::kMemcpy) return light_->copy_names[work.direction];
   return work.kind == NameKind::kGraph ? light_->graph_name : light_->memset_name;
 }

@@ -22,6 +22,8 @@ class Caller {
   // Takes the short path where it can.
   CUresult call_shortly(const Invocation& invocation);
 
+  CUresult call_slowly(const Invocation& invocation) { return call(invocation, 0); }
+
   bool open_frame(uint32_t place, ring::NameRef name);
   uint8_t close_frame(uint32_t place, ring::NameRef token);
 
@@ -111,7 +113,7 @@ class Caller {
   uint32_t last_stream_;
   std::array<uint64_t, 2> predecessors_;
   uint64_t last_site_;
-  uint32_t samples_behind_work_;
+  std::array<uint32_t, 2> samples_;  // Behind other work, and on an idle stream.
 
   uint32_t open_places_;  // A bit for each of `frames_`.
   uint32_t lent_launches_;

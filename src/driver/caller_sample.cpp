@@ -39,10 +39,12 @@ Caller::Passed Caller::pass_timed(const Invocation& invocation, const Placed& pl
     const uint64_t recorded_ticks = session_->now_ticks();
     EventPool::Slot& slot = *ticket.slot;
     Queueing queueing = Queueing::kIdle;
-    if (!was_idle && !placed.work.blocks) {
-      const uint32_t count = samples_behind_work_++;
+    if (!placed.work.blocks) {
+      const uint32_t count = samples_[was_idle ? 1 : 0]++;
       const bool wants_pair = count < kSamplesPerEmptyPair || count % kSamplesPerEmptyPair == 0;
       if (wants_pair && !EventPool::record(slot, stream)) --slot.recorded;
+    }
+    if (!was_idle && !placed.work.blocks) {
       const RelaxedCaptureMode relaxed;
       const bool has_begun = cuda.query_event(slot.events[0]) == CUDA_SUCCESS;
       queueing = has_begun ? Queueing::kBecameIdle : Queueing::kBehindWork;
@@ -52,6 +54,7 @@ Caller::Passed Caller::pass_timed(const Invocation& invocation, const Placed& pl
     slot.timing = {.start_ticks = passed.start_ticks,
                    .site = placed.site,
                    .cpu_ticks = recorded_ticks - passed.start_ticks,
+                   .launch_ticks = passed.end_ticks - passed.start_ticks,
                    .work = name_of(placed.work),
                    .frame_token = token != placed.ranges.end() ? *token : 0,
                    .queueing = placed.work.blocks ? Queueing::kBlocking : queueing,

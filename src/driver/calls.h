@@ -32,16 +32,18 @@
   ASYNC(cuStreamEndCapture, , 10000, kEndCapture)                                     \
   PLAIN(cuProfilerStart, , 4000, kOpenRegion)                                         \
   PLAIN(cuProfilerStop, , 4000, kCloseRegion)                                         \
-  PLAIN(cuMemAlloc, _v2, 3020, kOnlyTimed)                                            \
-  PLAIN(cuMemAllocPitch, _v2, 3020, kOnlyTimed)                                       \
-  PLAIN(cuMemAllocHost, _v2, 3020, kOnlyTimed)                                        \
-  PLAIN(cuMemHostAlloc, , 2020, kOnlyTimed)                                           \
-  PLAIN(cuMemAllocManaged, , 6000, kOnlyTimed)                                        \
-  ASYNC(cuMemAllocAsync, , 11020, kOnlyTimed)                                         \
-  ASYNC(cuMemAllocFromPoolAsync, , 11020, kOnlyTimed)                                 \
-  PLAIN(cuMemFree, _v2, 3020, kOnlyTimed)                                             \
-  PLAIN(cuMemFreeHost, , 2000, kOnlyTimed)                                            \
-  ASYNC(cuMemFreeAsync, , 11020, kOnlyTimed)                                          \
+  PLAIN(cuMemAlloc, _v2, 3020, kMemory)                                               \
+  PLAIN(cuMemAllocPitch, _v2, 3020, kMemory)                                          \
+  PLAIN(cuMemAllocHost, _v2, 3020, kMemory)                                           \
+  PLAIN(cuMemHostAlloc, , 2020, kMemory)                                              \
+  PLAIN(cuMemAllocManaged, , 6000, kMemory)                                           \
+  ASYNC(cuMemAllocAsync, , 11020, kMemory)                                            \
+  ASYNC(cuMemAllocFromPoolAsync, , 11020, kMemory)                                    \
+  PLAIN(cuMemFree, _v2, 3020, kMemory)                                                \
+  PLAIN(cuMemFreeHost, , 2000, kMemory)                                               \
+  ASYNC(cuMemFreeAsync, , 11020, kMemory)                                             \
+  PLAIN(cuMemMap, , 10020, kMemory)                                                   \
+  PLAIN(cuMemUnmap, , 10020, kMemory)                                                 \
   ASYNC(cuLaunchHostFunc, , 10000, kOnlyTimed)                                        \
   ASYNC(cuMemcpy3DBatchAsync, , 12080, kUncounted)                                    \
   ASYNC(cuMemcpy3DBatchAsync, _v2, 13000, kUncounted)                                 \

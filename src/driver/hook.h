@@ -9,7 +9,7 @@
 #include <bit>
 #include <string_view>
 
-#include "ring/layout.h"
+#include "agent/gpu_memory.h"
 
 namespace jetprof::driver {
 
@@ -27,6 +27,7 @@ enum Action : uint8_t {
   kOpenRegion,
   kCloseRegion,
   // From here on each has a row in the API's table.
+  kMemory,  // This one also counts while recording is off.
   kOnlyTimed,
   kUncounted,  // The report names it, if it is used.
   kWaitForEvent,
@@ -88,6 +89,7 @@ struct Hook {
   std::atomic<Function> function;  // The driver's. Set last (release).
   const DriverCall* call;
   Meaning meaning;
+  agent::MemoryCall memory;
   bool per_thread;  // A null stream is the thread's own, and not the legacy stream.
   std::atomic<ring::NameRef> name;
 };

@@ -76,10 +76,28 @@ void Light::note_uncounted(const char* name) {
   light->session->trailer->unknown_call = light->session->names.intern(NameKind::kApi, name);
 }
 
+CUresult Light::follow_memory(const Invocation& call) {
+  agent::Thread* thread = agent::Thread::current();
+  Caller* caller = thread != nullptr ? Caller::of(*thread, *this) : nullptr;
+  if (caller == nullptr) return call.forward();
+  // Which call ends which context is the driver's secret.
+  if (contexts_ended_.load(agent::kRelaxed) && contexts_ended_.exchange(false)) {
+    agent::note_ended_memory(
+        [](uint64_t address, const void*, const void*) { return is_pageable(address); });
+  }
+  agent::begin_memory_call(call.hook.memory, call.words.data(), *session);
+  const CUresult result = session->is_recording() ? caller->call_slowly(call) : call.forward();
+  if (result == CUDA_SUCCESS) {
+    agent::end_memory_call(call.hook.memory, call.words.data(), *thread, nullptr);
+  }
+  return result;
+}
+
 // The calls that are in no table, but change what handles mean.
 [[gnu::noinline]] CUresult Light::follow(const Invocation& call, Light* light) {
   const Action action = call.hook.meaning.action;
   if (action == kGetProcAddress) return get_proc_address(call);
+  if (action == kMemory && light != nullptr) return light->follow_memory(call);
   Gate* gate = nullptr;
   if (light != nullptr && action == kEndContext) {
     const agent::KeepErrno keep_errno;
@@ -103,6 +121,7 @@ void Light::note_uncounted(const char* name) {
     if (succeeded && !has_started) start();
   } else if (action == kUnload || action == kEndContext) {
     ++shared.unloads;
+    if (action == kEndContext) light->contexts_ended_ = true;
   } else if ((action == kBeginCapture && !succeeded) || (action == kEndCapture && succeeded)) {
     // One that failed may stay in the count, which only makes each launch ask about its stream.
     if (shared.open_captures != 0) --shared.open_captures;

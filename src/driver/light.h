@@ -56,6 +56,9 @@ class Light final : public agent::LightLevel {
   static void start();
   static CUresult follow(const Invocation& invocation, Light* light);
 
+  CUresult follow_memory(const Invocation& invocation);
+
+  std::atomic<bool> contexts_ended_;  // Since the last call on memory.
   int64_t busy_until_ns_;
   std::atomic<uint32_t> stream_count_;
   std::array<std::atomic<uint64_t>, kStreams> stream_keys_;

@@ -70,6 +70,8 @@ void describe_copy(const Invocation& call, size_t index, Work& work) {
 
 }  // namespace
 
+bool is_pageable(uint64_t address) { return side_at(address) == Side::kPageable; }
+
 size_t length_of(const Invocation& list) {
   return list.hook.meaning.action == kLaunchList ? list.narrow(1) : list.words[3];
 }

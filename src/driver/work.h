@@ -57,6 +57,9 @@ inline void describe_launch(const Invocation& call, Work& work) {
   work.shared_bytes = call.narrow(7);
 }
 
+// Whether the driver knows nothing of the address.
+bool is_pageable(uint64_t address);
+
 constexpr bool is_list(Action action) { return action == kLaunchList || action == kCopyList; }
 // How many operations a list has.
 size_t length_of(const Invocation& list);

@@ -15,6 +15,7 @@ CallClass classify_call(std::string_view name) {
   if (has_any({"cudaDeviceReset", "cudaThreadExit"})) return CallClass::kDeviceReset;
   if (has_any({"GraphCreate"})) return CallClass::kCreateGraph;
   if (has_any({"GraphInstantiate"})) return CallClass::kInstantiateGraph;
+  if (has_any({"GraphExecUpdate"})) return CallClass::kUpdateGraph;
   if (has_any({"Node"})) return CallClass::kOther;  // These build a graph and run nothing.
   if (has_any({"Synchronize"})) return CallClass::kWait;
   if (has_any({"StreamBeginCapture"})) return CallClass::kBeginCapture;
@@ -24,7 +25,7 @@ CallClass classify_call(std::string_view name) {
   if (has_any({"cuLaunch", "cudaLaunch"})) return CallClass::kKernelLaunch;
   if (has_any({"Memcpy", "Memset"})) return CallClass::kCopy;
   if (has_any({"Malloc", "Alloc_", "AllocM", "AllocP", "AllocH", "AllocA", "AllocF", "Free",
-               "HostRegister"}) ||
+               "HostRegister", "cuMemMap", "cuMemUnmap"}) ||
       name.ends_with("Alloc")) {
     return CallClass::kAllocation;
   }

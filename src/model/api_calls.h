@@ -18,6 +18,7 @@ enum class CallClass : uint8_t {
   kWait,
   kCreateGraph,
   kInstantiateGraph,
+  kUpdateGraph,
   kBeginCapture,
   kEndCapture,
   kProfilerStart,

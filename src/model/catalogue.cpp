@@ -63,6 +63,13 @@ constexpr auto kMetrics = std::to_array<MetricKind>({
     {Metric::kUntimedCalls, "untimed_calls"},
     {Metric::kOwnTime, "light_own_ns", Unit::kNanoseconds},
     {Metric::kWorkingTime, "light_working_ns", Unit::kNanoseconds},
+    {Metric::kGraphTime, "graph_ns", Unit::kNanoseconds},
+    {Metric::kNodeTime, "graph_node_ns", Unit::kNanoseconds},
+    {Metric::kCapturedRangeTime, "graph_range_ns", Unit::kNanoseconds},
+    {Metric::kAllocatedBytes, "allocated_bytes", Unit::kBytes},
+    {Metric::kLiveBytes, "live_bytes", Unit::kBytes, Statistic::kMax, "CUDA memory"},
+    {Metric::kPeakBytes, "peak_bytes", Unit::kBytes, Statistic::kMax},
+    {Metric::kMemoryRises, "memory_rises"},
 });
 // clang-format on
 

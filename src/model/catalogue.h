@@ -77,11 +77,21 @@ enum class Metric : uint16_t {
   kTimedCalls = 5,
   kTimeBias = 6,
   kTimeVariance = 7,  // In ns².
-  kUntimedCalls = 8,  // Not stored: a reader counts these itself.
+  kUntimedCalls = 8,  // Stored only for graphs: a reader counts the others itself.
   // What the light level itself took inside the program, and the time that its budget is a share
   // of.
   kOwnTime = 9,
   kWorkingTime = 10,
+  // With a graph's own name as their range: its launches, and of those that were traced node by
+  // node, the nodes of one name and those that were captured in one range.
+  kGraphTime = 11,
+  kNodeTime = 12,
+  kCapturedRangeTime = 13,
+  // GPU memory of a process, of a range, or with a name, of one kind.
+  kAllocatedBytes = 14,
+  kLiveBytes = 15,  // At the window's end.
+  kPeakBytes = 16,
+  kMemoryRises = 17,  // Calls of the range, or windows of the process, that set a new peak.
 };
 
 // Which figure of a MetricSum stands for it.

@@ -95,6 +95,7 @@ struct Launch {
   uint32_t stream = 0;
   uint32_t threads_per_block = 0, registers_per_thread = 0, shared_bytes = 0;
   uint64_t bytes = 0;
+  NameId graph = kNoName;  // A graph's own name.
 };
 
 // What a stream did while two events were recorded around a launch.

@@ -105,7 +105,10 @@ struct MetricRow {
   MetricSum values;
 
   auto key() const { return std::tuple(metric, range, name); }
-  void merge(const MetricRow& other) { values.merge(other.values); }
+  void merge(const MetricRow& later) {
+    if (metric == Metric::kLiveBytes) values = {};
+    values.merge(later.values);
+  }
   bool operator==(const MetricRow&) const = default;
 };
 

@@ -12,6 +12,8 @@
 
 #include "model/record.h"
 #include "model/time_span.h"
+#include "profile/graph_table.h"
+#include "profile/memory_table.h"
 #include "profile/timeline.h"
 
 namespace jetprof {
@@ -179,6 +181,9 @@ struct Profile {
   std::vector<ProfileRow> gpu, api, ranges, marks;
   ProfileRow no_range;  // Has only gpu_ns, gpu_calls and inside.
   Metrics metrics;      // Of all processes together.
+
+  std::map<std::string, GraphProfile> graphs;
+  std::vector<MemoryProfile> gpu_memory;  // Each process, then its kinds, then its ranges.
 
   std::vector<ProcessProfile> processes;  // By id.
   uint64_t forgotten_processes = 0;       // Ended long ago. Their work is in the rows.

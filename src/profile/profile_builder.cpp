@@ -133,6 +133,8 @@ class ProfileBuilder::State {
   std::vector<GpuOverlap> gpu_overlaps_;
   Pauses pauses_;
   Metrics metrics_;
+  GraphTable graphs_;
+  MemoryTable memory_;
   int64_t cupti_overhead_ns_ = 0;
   uint64_t unnamed_calls_ = 0;
   uint64_t surplus_readings_ = 0;  // Of the sensors past kMaxSensors.
@@ -372,6 +374,20 @@ void ProfileBuilder::State::add(const InsideRow& row, ProcessId process) {
 
 void ProfileBuilder::State::add(const MetricRow& row, ProcessProfile& process) {
   if (metric_kind(row.metric) == nullptr) return;
+  const auto name_of = [&](NameId id) {
+    const Entry* found = rows_.find(id);
+    return found != nullptr ? found->name : nullptr;
+  };
+  const Name* range = name_of(row.range);
+  if (range != nullptr && range->kind == NameKind::kGraph) {
+    return graphs_.add(*range, name_of(row.name), row);
+  }
+  if (MemoryTable::takes(row.metric)) {
+    const Name* holder = range != nullptr ? range : name_of(row.name);
+    const bool is_of_process = row.name == kNoName && row.range == kNoName;
+    if (holder != nullptr || is_of_process) memory_.add(process.info.id, holder, row, window_);
+    if (!is_of_process) return;
+  }
   const MetricRow unnamed{row.metric, kNoName, kNoName, row.values};
   if (row.name == kNoName && row.range == kNoName) {
     merge_into(process.metrics, unnamed);
@@ -496,6 +512,8 @@ Profile ProfileBuilder::State::build(bool take, const std::vector<Damage>& gaps)
   profile.overlap = overlap_;
   profile.gpu_overlaps = gpu_overlaps_;
   profile.metrics = metrics_;
+  profile.graphs = graphs_.graphs();
+  profile.gpu_memory = memory_.list();
   profile.loss = loss_;
   profile.loss.dropped += unnamed_calls_;
   profile.cupti_overhead_ns = cupti_overhead_ns_;

@@ -92,6 +92,11 @@ class RowMaker {
     out.measurements = measurements_of(row.metrics);
     if (row.name.kind == NameKind::kRange) out.gpu = {row.gpu_ns, inside_doubt_ | sampled};
     out.gpu_calls = row.gpu_calls;
+    for (const MemoryProfile& holder : profile_.gpu_memory) {
+      if (holder.range != row.name) continue;
+      out.allocated_bytes = out.allocated_bytes.value + holder.allocated_bytes;
+      out.live_bytes = out.live_bytes.value + holder.live_bytes;
+    }
     out.inside = std::move(row.inside);
     static_cast<Spread&>(out) = spread_of(std::move(static_cast<Timing&>(row)));
     set_stated_percentiles(out, row.metrics);
@@ -127,6 +132,17 @@ class RowMaker {
   const Doubt inside_doubt_, no_range_doubt_;
 };
 
+std::vector<MemoryProfile> gpu_memory_of(const Profile& profile, ProcessId process) {
+  std::vector<MemoryProfile> holders;
+  std::ranges::copy_if(profile.gpu_memory, std::back_inserter(holders),
+                       [&](const MemoryProfile& each) { return each.process == process; });
+  std::ranges::stable_sort(holders, {}, [](const MemoryProfile& each) {
+    return std::tuple(each.range.has_value(), !each.kind.empty(), ~each.live_bytes,
+                      ~each.peak_bytes);
+  });
+  return holders;
+}
+
 ProcessReport process_report(const Profile& profile, const ProcessProfile& process,
                              const RowMaker& rows) {
   const ProcessId id = process.info.id;
@@ -144,7 +160,8 @@ ProcessReport process_report(const Profile& profile, const ProcessProfile& proce
           .streams = process.streams,
           .measurements = measurements_of(process.metrics),
           .tables = {rows.of_process(profile.gpu, id), rows.of_process(profile.api, id),
-                     rows.of_process(profile.ranges, id)}};
+                     rows.of_process(profile.ranges, id)},
+          .gpu_memory = gpu_memory_of(profile, id)};
 }
 
 GpuUse gpu_use(const Profile& profile) {
@@ -374,6 +391,7 @@ Report make_report(Profile profile, const std::vector<Limit>& limits) {
   report.span = profile.span;
   report.gpu_names = profile.gpu_names();
   report.use = gpu_use(profile);
+  report.graphs = graph_reports(profile);
   if (profile.frame) report.frame = frame_report(profile, *profile.frame);
   if (!profile.frame || !profile.frame->name) report.suggested_frame = suggest_frame(profile);
   report.warm_up = find_warm_up(profile);

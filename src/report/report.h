@@ -18,6 +18,7 @@
 #include "analysis/notices.h"
 #include "analysis/occupancy.h"
 #include "analysis/warm_up.h"
+#include "report/graphs.h"
 #include "report/worst_frames.h"
 
 namespace jetprof {
@@ -54,7 +55,8 @@ struct ReportRow : Spread {
 
   Duration gpu;  // Ranges: launched inside, nested ranges included.
   uint64_t gpu_calls = 0;
-  std::vector<InsideShare> inside;  // Their times are as sure as `gpu`.
+  Bytes allocated_bytes, live_bytes;  // Ranges that allocate GPU memory.
+  std::vector<InsideShare> inside;    // Their times are as sure as `gpu`.
   Measurements measurements;
 };
 
@@ -70,6 +72,8 @@ struct ProcessReport {
   std::vector<OnGpu<StreamRow>> streams;
   Measurements measurements;
   Tables tables;  // With ProfileOptions::by_process.
+  // All of it, then each kind, then the ranges with the most that is live first.
+  std::vector<MemoryProfile> gpu_memory;
 };
 
 struct GpuReport {
@@ -149,6 +153,7 @@ struct Report : Tables {
   std::optional<uint64_t> timed_gpu_calls;  // At the light level.
   Totals inherited;                         // GPU work that counts in another thread's ranges.
   GpuUse use;
+  std::vector<GraphReport> graphs;
   std::vector<ProcessReport> processes;
 
   std::optional<FrameReport> frame;

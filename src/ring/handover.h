@@ -36,6 +36,8 @@ inline constexpr const char* kFramesVariable = "JETPROF_FRAME_RANGES";
 inline constexpr char kFrameSeparator = ',';
 // --overhead, in millionths.
 inline constexpr const char* kOverheadVariable = "JETPROF_OVERHEAD_PPM";
+// "1": --graph-detail.
+inline constexpr const char* kGraphDetailVariable = "JETPROF_GRAPH_NODES";
 
 // An agent connects, sends one line and hangs up.
 inline constexpr std::string_view kAttachRequest = "attach";  // With the segment's descriptor.

@@ -209,6 +209,19 @@ struct GpuFacts {
 inline constexpr uint32_t kMaxDevices = 16;
 using Uuid = std::array<char, 16>;
 
+// The GPU memory of the process, of one kind of allocation, or of one range.
+struct MemoryAccount {
+  std::atomic<uint64_t> live_bytes;       // Agent.
+  std::atomic<uint64_t> peak_bytes;       // Agent raises, collector takes.
+  std::atomic<uint64_t> allocated_bytes;  // Agent adds, collector takes; like the next one.
+  std::atomic<uint32_t> rises;            // Metric::kMemoryRises
+  std::atomic<NameRef> range;
+};
+inline constexpr uint32_t kProcessAccount = 0;
+inline constexpr uint32_t kFirstKindAccount = 1;  // In the order of AllocationKind.
+inline constexpr uint32_t kFirstRangeAccount = 5;
+inline constexpr uint32_t kAccounts = 512;
+
 struct Trailer {
   // By the number that the process knows a GPU by, which CUDA_VISIBLE_DEVICES decides.
   std::array<Device, kMaxDevices> devices;
@@ -232,8 +245,12 @@ struct Trailer {
     on ? word |= uint64_t{1} << name % 64 : word &= ~(uint64_t{1} << name % 64);
   }
   alignas(kLineBytes) std::array<std::atomic<uint64_t>, (1U << kSlotBits) / 64> frame_slots;
+
+  std::atomic<uint32_t> account_count;            // Set last (release).
+  std::atomic<uint32_t> lacks_allocations;        // The agent's table of them was full.
+  std::array<MemoryAccount, kAccounts> accounts;  // They get their pages at the first allocation.
 };
-inline constexpr uint64_t kTrailerBytes = 8192;  // With room to grow: what is not written is 0.
+inline constexpr uint64_t kTrailerBytes = 24576;  // With room to grow: what is not written is 0.
 
 struct Segment {
   Identity identity;

@@ -129,6 +129,8 @@ uint64_t SegmentReader::visit_other(Head head, const uint64_t* words, uint64_t a
       if (length < sizeof(RepeatRecord) / 8) return 0;
       visitor(RepeatRecord{head, words[1]});
       return length;
+    case kNodeType:
+      return visit_as<NodeRecord>(head, words, visitor);
     case kTimingType:
       return visit_as<TimingRecord>(head, words, visitor);
     case kFrameType:

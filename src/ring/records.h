@@ -24,6 +24,7 @@ enum OtherType : uint32_t {
   kFrameType = 4,
   kFrameEndType = 5,
   kRepeatType = 6,
+  kNodeType = 7,
 };
 
 inline constexpr uint32_t kMaxOpenRanges = 128;
@@ -71,7 +72,7 @@ struct GpuRecord {
   MemoryKind source;
   MemoryKind destination;
   RangeSource range_source;
-  LaunchShape shape;
+  LaunchShape shape;  // A graph has its id in grid_x.
 };
 
 // The program opened (detail 1) or closed (detail 0) the region. Its length is fixed.
@@ -106,7 +107,7 @@ struct LaunchRecord {
   uint64_t start_ticks;
   uint64_t duration_ticks;
   uint64_t site;  // Launches of one site have the same name and ranges, and take about as long.
-  uint64_t size;  // The bytes of a copy or memset; a kernel's Block.
+  uint64_t size;  // The bytes of a copy or memset; a kernel's Block; a graph's handle.
   NameRef call;   // 0 for the later operations of a call that queued several.
   NameRef work;
   uint32_t stream;
@@ -135,13 +136,25 @@ struct TimingRecord {
   static constexpr OtherType kType = kTimingType;
   uint64_t start_ticks;  // The LaunchRecord's, like the next one.
   uint64_t site;
-  uint64_t cpu_ticks;  // From the return of the first record to that of the second.
+  uint64_t cpu_ticks;     // From the return of the first record to that of the second.
+  uint64_t launch_ticks;  // The launch call's part of that.
   double elapsed_ns;
   float empty_pair_ns;  // Between the second event and a third right after it; negative if none.
   NameRef work;
   NameRef frame_token;
   Queueing queueing;
   uint8_t device;
+  uint8_t ranges;
+};
+
+// One node of a graph's launch, with the ranges that were open when it was captured. Its time is
+// also in the launch's GpuRecord.
+struct NodeRecord {
+  static constexpr OtherType kType = kNodeType;
+  int64_t duration_ns;
+  uint32_t graph;
+  NameRef launch_range;  // The innermost one.
+  NameRef work;
   uint8_t ranges;
 };
 

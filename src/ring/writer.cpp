@@ -49,7 +49,8 @@ NewSegment create_segment(uint64_t ring_bytes, TickSource ticks, bool forked) {
   void* memory = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_SHARED, fd.get(), 0);
   if (memory == MAP_FAILED) return {};
   if (!allocate_pages(memory, offsetof(Segment, names.chunks)) ||
-      !allocate_pages(&trailer_of(*static_cast<Segment*>(memory), ring_bytes), kTrailerBytes)) {
+      !allocate_pages(&trailer_of(*static_cast<Segment*>(memory), ring_bytes),
+                      offsetof(Trailer, accounts))) {
     munmap(memory, bytes);
     errno = ENOMEM;
     return {};

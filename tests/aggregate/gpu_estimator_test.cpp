@@ -99,15 +99,23 @@ TEST(EventBias, RealSamplesComeWithinTheirDoubtOfCupti) {
   for (const auto& [pair, cupti_ns] :
        {std::pair(EventPair{23'040, 5064, 1280, Queueing::kBehindWork}, 20'800),
         std::pair(EventPair{403'008, 5074, {}, Queueing::kBehindWork}, 400'810),
-        std::pair(EventPair{26'816, 5735, {}, Queueing::kIdle}, 20'800),
-        std::pair(EventPair{7328, 6411, {}, Queueing::kIdle}, 1872),
-        std::pair(EventPair{8032, 6085, {}, Queueing::kBecameIdle}, 1872)}) {
+        std::pair(EventPair{24'610, 4380, {}, Queueing::kIdle, 3310}, 20'100),
+        std::pair(EventPair{6340, 4250, {}, Queueing::kIdle, 3200}, 1840),
+        std::pair(EventPair{7100, 3970, {}, Queueing::kBecameIdle, 3070}, 2780)}) {
     const TimedWork work = bias.remove_from(pair, NameKind::kKernel);
     EXPECT_NEAR(work.duration_ns, cupti_ns, work.doubt_ns);
     EXPECT_LE(work.doubt_ns, 1000);
     EXPECT_FALSE(work.is_poor);
   }
   EXPECT_TRUE(bias.remove_from({179'904, 177'121}, NameKind::kKernel).is_poor);
+}
+
+TEST(EventBias, AStreamThatIsAlwaysIdleShowsTheEventsDelayToo) {
+  EventBias bias;
+  bias.remove_from({9000, 6000, 2900, Queueing::kIdle, 3000}, NameKind::kKernel);
+  const TimedWork work =
+      bias.remove_from({5310, 4230, 1280, Queueing::kIdle, 3170}, NameKind::kKernel);
+  EXPECT_NEAR(work.duration_ns, 872, 100);
 }
 
 }  // namespace

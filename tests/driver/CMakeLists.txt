@@ -1,1 +1,2 @@
 jetprof_python_test(light driver)
+jetprof_python_test(inside driver)

@@ -144,6 +144,16 @@ class Light(Case):
         refusal = self.call([JETPROF, "run", "--overhead", "0", "true"], status=2).stderr
         self.assertIn("from 0.01 to 100", refusal)
 
+    def test_repeated_launches_keep_their_names_and_ranges_over_windows(self) -> None:
+        steps = (
+            "repeat:60 push:x repeat:200 a:2:0 b:1:0 end pop push:y b:300:0 pop sync sleep:5 end"
+        )
+        report = self.profile(f"{steps} reload push:y a:3000:0 pop sync", "--window", "20ms")
+        self.assertEqual(calls(report["gpu"]), {"a": 27000, "b": 30000})
+        inside = {row["name"]: row["gpu_calls"] for row in report["ranges"]}
+        self.assertEqual((inside, report["loss"]["shed"]), ({"x": 36000, "y": 21000}, 0))
+        self.assertTrue(named(report["api"], "cuLaunchKernel")["estimated"])
+
     def test_a_full_ring_keeps_the_counts(self) -> None:
         report = self.profile("threads:16 a:5000:0 end", "--ring-size", "8KiB")
         self.assertGreater(report["loss"]["shed"], 0)

@@ -80,6 +80,31 @@ def three_models(player: int) -> None:
                 run_frames(models[name], frames // share)
 
 
+def stages(frames: int) -> None:
+    """ResNet-50 with a range around each stage, eagerly and then as a graph."""
+    torch.set_grad_enabled(False)
+    model = torchvision.models.resnet50().cuda().half().eval()
+    images = torch.randn(8, 3, 224, 224, device="cuda").half()
+    stem = torch.nn.Sequential(model.conv1, model.bn1, model.relu, model.maxpool)
+    parts = {
+        "stem": stem,
+        "a": model.layer1,
+        "b": model.layer2,
+        "c": model.layer3,
+        "d": model.layer4,
+    }
+
+    def infer(prefix: str) -> None:
+        values = images
+        for name, part in parts.items():
+            with nvtx(f"{prefix} {name}"):
+                values = part(values)
+
+    infer("first")
+    run_frames(lambda: infer("eager"), frames)
+    run_frames(as_graph(lambda: infer("graph")), 5 * frames)
+
+
 def arrays(frames: int) -> None:
     import cupy
 
@@ -142,6 +167,20 @@ def jitted(frames: int) -> None:
     for _ in range(frames):
         with nvtx("frame"):
             double(values).block_until_ready()
+
+
+def layers(frames: int) -> None:
+    """XLA makes a graph of it, and launches that with the driver's own call."""
+    os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"
+    os.environ["XLA_FLAGS"] = "--xla_gpu_graph_min_graph_size=1"
+    import jax
+
+    infer = jax.jit(lambda values: jax.nn.softmax(jax.numpy.cumsum(values, 0)).sum(0))
+    values = jax.numpy.ones((256, 256))
+    infer(values).block_until_ready()
+    for _ in range(frames):
+        with nvtx("frame"):
+            infer(values).block_until_ready()
 
 
 def turns(batch: int) -> None:

@@ -5,6 +5,7 @@ import sys
 import cuda_tests  # noqa: F401  These register their tests.
 import framework_tests  # noqa: F401
 import harness
+import inside_tests  # noqa: F401
 import light_tests  # noqa: F401
 
 sys.exit(harness.main(sys.argv[1:]))

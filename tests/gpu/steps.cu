@@ -29,6 +29,8 @@
 //   late:gpu  late:sleep             60 frames, of which the 40th has a long kernel or a sleep
 //   fork  memory                     a child that exits; prints the resident kB
 //   turns                            for the benchmark: see turns.py
+//
+// inside_steps.cuh has more.
 
 #include <cuda_profiler_api.h>
 #include <dlfcn.h>
@@ -409,6 +411,8 @@ void take_turns() {
   }
 }
 
+#include "inside_steps.cuh"
+
 void take_step(const std::string& verb, const std::string& text) {
   constexpr int kConcurrentKernelKind = 10;
   const long n = std::atol(text.c_str());
@@ -479,7 +483,7 @@ void take_step(const std::string& verb, const std::string& text) {
       {"fork", fork_and_wait},
       {"memory", print_memory},
       {"turns", take_turns}};
-  steps.at(verb)();
+  if (!take_inside_step(verb, n)) steps.at(verb)();
 }
 
 }  // namespace

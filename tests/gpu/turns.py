@@ -104,6 +104,7 @@ def prefixes() -> Dict[str, List[str]]:
         "ranges": [*run, "ranges", "--"],
         "light": [*run, "light", "--frame", "frame", "--"],
         "gpu": [*run, "gpu", "--"],
+        "detail": [*run, "gpu", "--graph-detail", "--"],
     }
     nsys = find_nsys()
     if nsys:
@@ -177,7 +178,7 @@ def compare(program: List[str], workloads: List[Workload], asked: argparse.Names
             if variant.name == "nsys":
                 variant.child.kill()  # Writing its report would take longer than all the rest.
             variant.end()
-            if variant.name in ("gpu", "light"):
+            if variant.name in ("gpu", "detail", "light"):
                 check_counts(variant, workloads == LAUNCH)
 
 

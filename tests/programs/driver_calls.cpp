@@ -7,6 +7,7 @@
 //   dependent:N      programmatic dependent launches of b
 //   copies  sync  legacy  stream  end-stream  reset  reload  start  stop
 //   capture  end-capture  graph:N     reload unloads the module; its handles come back swapped
+//   allocate:BYTES  free (the latest)  free-at-exit  every-kind  shuffle:N (allocates, then frees)
 //   push:NAME  pop  sleep:MS  busy:MS  await:FILE  say:WORD  fork  later
 //   repeat:N ... end    threads:N ... end    spawn ... end  join    at:N ... end (in that turn)
 
@@ -16,9 +17,11 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <cstdio>
 #include <map>
+#include <random>
 #include <span>
 #include <string>
 #include <thread>
@@ -38,6 +41,8 @@ std::map<std::string, CUfunction> kernels;
 std::thread spawned;
 thread_local CUstream stream = nullptr;
 thread_local long turn = 0;
+thread_local std::vector<CUdeviceptr> allocated;
+CUdeviceptr freed_at_exit = 0;
 
 // Through cuGetProcAddress's own answer for itself, as the runtime does.
 void* by_address(const std::string& name, int version) {
@@ -115,6 +120,34 @@ void copy() {
   CALL(cuMemFree_v2, device);
 }
 
+void allocate(long bytes) {
+  CALL(cuMemAlloc_v2, &allocated.emplace_back(), static_cast<size_t>(bytes));
+}
+
+void free_latest() {
+  CALL(cuMemFree_v2, allocated.back());
+  allocated.pop_back();
+}
+
+void allocate_every_kind() {
+  CUdeviceptr address = 0;
+  void* pinned = nullptr;
+  size_t pitch = 0;
+  CALL(cuMemAllocPitch_v2, &address, &pitch, 500, 10, 4);
+  CALL(cuMemAllocHost_v2, &pinned, 1000);
+  CALL(cuMemAllocManaged, &address, 2000, CU_MEM_ATTACH_GLOBAL);
+  CALL(cuMemAllocAsync, &address, 3000, stream);
+  constexpr CUdeviceptr kReserved = CUdeviceptr{1} << 61;
+  for (CUdeviceptr i = 0; i < 3; ++i) CALL(cuMemMap, kReserved + 4096 * i, 4096, 0, 1, 0);
+  CALL(cuMemUnmap, kReserved, 8192);
+}
+
+void shuffle(long count) {
+  for (long i = 0; i < count; ++i) allocate(100);
+  std::shuffle(allocated.begin(), allocated.end(), std::minstd_rand(static_cast<unsigned>(count)));
+  while (!allocated.empty()) free_latest();
+}
+
 void fork_and_wait() {
   if (fork() == 0) {
     nvtxMarkA("child");
@@ -144,6 +177,11 @@ void take(const std::string& verb, const std::string& text) {
   if (kernels.contains(verb)) return launch(verb, n, std::atol(&text[text.find(':') + 1]));
   if (verb == "dependent") return launch_dependent(n);
   if (verb == "copies") return copy();
+  if (verb == "allocate") return allocate(n);
+  if (verb == "free") return free_latest();
+  if (verb == "free-at-exit") freed_at_exit = allocated.back();
+  if (verb == "every-kind") return allocate_every_kind();
+  if (verb == "shuffle") return shuffle(n);
   if (verb == "sync") CALL(cuStreamSynchronize, stream);
   if (verb == "legacy") stream = nullptr;
   if (verb == "stream") CALL(cuStreamCreate, &stream, 0);
@@ -209,6 +247,11 @@ void play(Steps steps) {
 
 int main(int argc, char** argv) {
   way = argv[1];
+  // As the runtime's own teardown, it runs after the handlers that come later.
+  if (std::atexit([] {
+        if (freed_at_exit != 0) CALL(cuMemFree_v2, freed_at_exit);
+      }) != 0)
+    return 1;
   CALL(cuInit, 0);
   begin();
   play(std::vector<std::string>(argv + 2, argv + argc));

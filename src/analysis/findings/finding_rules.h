@@ -69,5 +69,6 @@ void check_deadline_missed(RuleContext& in);
 void check_frames_stalled(RuleContext& in);
 void check_program_died(RuleContext& in);
 void check_launch_bound(RuleContext& in);
+void check_gpu_memory_growth(RuleContext& in);
 
 }  // namespace jetprof

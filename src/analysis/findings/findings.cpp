@@ -71,6 +71,9 @@ constexpr std::array<Rule, kFindingKinds> kRules = {{
     {"launch_bound", "Launch-bound", check_launch_bound,
      "The GPU waits for launches. Launch through CUDA graphs, fuse kernels (TensorRT, "
      "torch.compile), or use larger batches."},
+    {"gpu_memory_growth", "GPU memory keeps growing", check_gpu_memory_growth,
+     "Free what that code allocates, or allocate once and reuse it. Under a caching allocator such "
+     "as PyTorch's, look for tensors that are kept."},
 }};
 
 const Rule& rule_for(FindingKind kind) { return kRules[static_cast<size_t>(kind)]; }

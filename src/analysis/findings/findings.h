@@ -27,9 +27,10 @@ enum class FindingKind : uint8_t {
   kFramesStalled,
   kProgramDied,
   kLaunchBound,
+  kGpuMemoryGrowth,
 };
 
-inline constexpr size_t kFindingKinds = 14;
+inline constexpr size_t kFindingKinds = 15;
 
 std::string_view to_string(FindingKind kind);  // "thermal_throttle"
 std::string_view title_of(FindingKind kind);   // "Thermal throttling"

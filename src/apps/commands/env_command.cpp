@@ -114,8 +114,8 @@ int env_command(const Arguments& arguments) {
   std::string preload;
   flags.text("--preload", "LIBS", preload, "The LD_PRELOAD that the unit or image has of its own");
   AgentFlags agent_flags(flags);
-  SettingFlags settings_flags(flags,
-                              {"collect", "overhead", "frame", "cupti", "socket", "sysroot"});
+  SettingFlags settings_flags(
+      flags, {"collect", "overhead", "graph-detail", "frame", "cupti", "socket", "sysroot"});
   if (!flags.parse(arguments)) return 0;
 
   const Settings settings = settings_flags.read();

@@ -30,6 +30,7 @@ struct Settings {
   SensorOptions sensors;  // "sysroot", "board-file"
   std::optional<int64_t> sensor_period_ns;
   std::optional<CollectLevel> collect;
+  bool graph_detail = false;
   std::optional<double> overhead_percent;  // "overhead"
   std::string cupti;
   std::string frame;

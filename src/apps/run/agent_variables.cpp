@@ -48,6 +48,13 @@ Variables AgentFlags::variables(const Settings& settings) const {
     variables[ring::kCollectVariable] =
         kCollectLevelNames[static_cast<size_t>(*settings.collect) - 1];
   }
+  if (settings.graph_detail) {
+    if (settings.collect == CollectLevel::kLight ||
+        !sees_gpu(settings.collect.value_or(CollectLevel::kGpu))) {
+      throw Error("--graph-detail needs CUPTI; give it with --collect gpu, or leave it out.");
+    }
+    variables[ring::kGraphDetailVariable] = "1";
+  }
   if (settings.overhead_percent) {
     variables[ring::kOverheadVariable] =
         std::to_string(std::lround(*settings.overhead_percent * 1e4));

@@ -23,7 +23,8 @@ inline constexpr const char* kLightFileName = "libjetprof-light.so";  // Always 
 inline constexpr std::array kAgentVariables = {
     ring::kCollectVariable,    ring::kRegionVariable,    ring::kStartNsVariable,
     ring::kApiTraceVariable,   ring::kRingBytesVariable, ring::kFlushVariable,
-    ring::kNoHandlersVariable, ring::kFramesVariable,    ring::kOverheadVariable};
+    ring::kNoHandlersVariable, ring::kFramesVariable,    ring::kOverheadVariable,
+    ring::kGraphDetailVariable};
 
 // The running program's own path.
 std::string own_path();

@@ -34,10 +34,11 @@ std::string new_run_id() {
 }  // namespace
 
 std::vector<std::string> collecting_settings(const std::vector<std::string>& more) {
-  std::vector<std::string> names = {
-      "collect", "overhead", "cupti",   "frame",      "deadline",     "tag",
-      "send",    "device",   "sysroot", "board-file", "token-file",   "sensor-period",
-      "window",  "budget",   "spool",   "spool-size", "backlog-rate", "encrypt"};
+  std::vector<std::string> names = {"collect",       "overhead",     "graph-detail", "cupti",
+                                    "frame",         "deadline",     "tag",          "send",
+                                    "device",        "sysroot",      "board-file",   "token-file",
+                                    "sensor-period", "window",       "budget",       "spool",
+                                    "spool-size",    "backlog-rate", "encrypt"};
   names.insert(names.end(), more.begin(), more.end());
   return names;
 }

@@ -44,9 +44,36 @@ Json rows_json(const Report& report, const std::vector<ReportRow>& rows, bool wi
     put(json, "pageable_bytes", row.pageable_bytes);
     if (row.occupancy) json["occupancy"] = occupancy_json(*row.occupancy);
     if (row.gpu.known() || row.gpu_calls != 0) json["gpu_calls"] = row.gpu_calls;
+    put(json, "allocated_bytes", row.allocated_bytes);
+    put(json, "live_bytes", row.live_bytes);
     if (with_inside && row.name.kind == NameKind::kRange) json["inside"] = inside_json(report, row);
     return json;
   });
+}
+
+Json graph_json(const GraphReport& graph) {
+  Json json = {{"name", valid_utf8(graph.name)}, {"calls", graph.calls}};
+  put(json, "total_ns", graph.total, "partial");
+  if (graph.nodes.empty()) return json;
+  const auto part_json = [](const GraphPart& part) {
+    Json item = named(part.name, part.title, false);
+    item["share"] = part.share;
+    return item;
+  };
+  json["nodes"] = list_of(graph.nodes, part_json);
+  json["ranges"] = list_of(graph.ranges, part_json);
+  return json;
+}
+
+void put_gpu_memory(Json& json, const MemoryProfile& holder) {
+  Json& all = json["gpu_memory"];
+  Json& item = holder.range
+                   ? all["ranges"].emplace_back(named(*holder.range, holder.range->text, false))
+               : holder.kind.empty() ? all
+                                     : all["kinds"][valid_utf8(holder.kind)];
+  item["allocated_bytes"] = holder.allocated_bytes;
+  item["live_bytes"] = holder.live_bytes;
+  item["peak_bytes"] = holder.peak_bytes;
 }
 
 Json process_json(const ProcessReport& process, const JsonOptions& options) {
@@ -59,6 +86,7 @@ Json process_json(const ProcessReport& process, const JsonOptions& options) {
   if (info.agent_bytes != 0) json["agent_bytes"] = info.agent_bytes;
   if (info.cupti_bytes != 0) json["cupti_bytes"] = info.cupti_bytes;
   put_measurements(json, process.measurements);
+  for (const MemoryProfile& holder : process.gpu_memory) put_gpu_memory(json, holder);
   if (!options.by_process) return json;
   const auto row_json = [](const ReportRow& row) {
     Json item = named(row.name, row.title, false);
@@ -202,6 +230,7 @@ std::string json_report(const Report& report, const JsonOptions& options) {
   json["gpu"] = rows_json(report, report.gpu, options.by_range);
   json["api"] = rows_json(report, report.api, options.by_range);
   json["ranges"] = rows_json(report, report.ranges, options.by_range);
+  if (!report.graphs.empty()) json["graphs"] = list_of(report.graphs, graph_json);
   if (!report.gpu.empty() && timed) {
     put(json["no_range"], "gpu_ns", report.no_range.gpu, "gpu_partial");
     json["no_range"]["gpu_calls"] = report.no_range.gpu_calls;

@@ -22,6 +22,8 @@ void add_warm_up(Page& page, const Report& report);
 void add_gpu_use(Page& page, const Report& report, const TextOptions& options);
 
 void add_gpu_table(Page& page, const Report& report, const TextOptions& options);
+void add_graphs(Page& page, const Report& report, const TextOptions& options);
+void add_gpu_memory(Page& page, const Report& report, const TextOptions& options);
 void add_api_table(Page& page, const Report& report, const TextOptions& options);
 void add_range_tree(Page& page, const Report& report, const TextOptions& options);
 void add_process_tables(Page& page, const Report& report, const TextOptions& options);

@@ -16,6 +16,7 @@ struct OpenCall {
   Tools* tools = nullptr;
   uint32_t correlation = 0;
   std::string outer, inner;
+  const void* arguments = nullptr;
 };
 thread_local OpenCall open_call;
 
@@ -108,7 +109,8 @@ std::vector<Operation> Driver::schedule(std::span<const RigWork> work, uint32_t 
   return operations;
 }
 
-void Driver::begin_call(const char* name, std::span<const RigWork> work, bool traced) {
+void Driver::begin_call(const char* name, std::span<const RigWork> work, bool traced,
+                        const void* arguments) {
   if (work.empty() && name != nullptr && !is_runtime(name)) {
     initialise();
   } else {
@@ -117,12 +119,13 @@ void Driver::begin_call(const char* name, std::span<const RigWork> work, bool tr
   OpenCall& call = open_call;
   Tools* tools = tools_;
   const bool repeats = tools != nullptr && tools->repeats_correlation() && call.correlation != 0;
-  call = {tools, repeats ? call.correlation : next_correlation(), name != nullptr ? name : ""};
+  call = {tools, repeats ? call.correlation : next_correlation(), name != nullptr ? name : "", "",
+          arguments};
   if (call.tools != nullptr && name != nullptr) {
     if (!work.empty() && !call.tools->knows(name)) call.outer = oldest_call_for(work[0]);
     call.inner = driver_call_inside(call.outer);
-    call.tools->call(call.outer, call.correlation, true);
-    call.tools->call(call.inner, call.correlation, true);
+    call.tools->call(call.outer, call.correlation, true, call.arguments);
+    call.tools->call(call.inner, call.correlation, true, call.arguments);
   }
   if (work.empty()) return;
   const std::vector<Operation> operations = schedule(work, call.correlation);
@@ -132,8 +135,8 @@ void Driver::begin_call(const char* name, std::span<const RigWork> work, bool tr
 void Driver::end_call() {
   const OpenCall& call = open_call;
   if (call.tools == nullptr) return;
-  call.tools->call(call.inner, call.correlation, false);
-  call.tools->call(call.outer, call.correlation, false);
+  call.tools->call(call.inner, call.correlation, false, call.arguments);
+  call.tools->call(call.outer, call.correlation, false, call.arguments);
 }
 
 void Driver::call(const char* name, std::span<const RigWork> work) {

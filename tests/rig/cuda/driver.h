@@ -22,7 +22,8 @@ class Driver {
 
   Tools* tools() const { return tools_; }
 
-  void begin_call(const char* name, std::span<const RigWork> work = {}, bool traced = true);
+  void begin_call(const char* name, std::span<const RigWork> work = {}, bool traced = true,
+                  const void* arguments = nullptr);
   void end_call();
   void call(const char* name, std::span<const RigWork> work = {});
   // A call that waits for the work on one stream, or on all.

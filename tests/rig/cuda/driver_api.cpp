@@ -9,6 +9,8 @@
 
 #include <sys/stat.h>
 
+#include <array>
+#include <bit>
 #include <cstdio>
 #include <list>
 #include <mutex>
@@ -33,6 +35,7 @@ using namespace jetprof::rig;
 constexpr uint32_t kRegisters = 16;
 // No address of a program is this high.
 constexpr CUdeviceptr kDeviceMemory = CUdeviceptr{1} << 60;
+std::atomic<CUdeviceptr> next_address = kDeviceMemory, first_live_address = kDeviceMemory;
 CUcontext primary_context = nullptr;
 
 // The driver owns a module until it is unloaded, which a program need never ask for.
@@ -57,6 +60,15 @@ CUresult plain_call(const char* name) {
   return CUDA_SUCCESS;
 }
 
+CUdeviceptr reserve(size_t bytes) { return next_address.fetch_add(bytes); }
+
+CUresult memory_call(const char* name, auto... arguments) {
+  const std::array words = {std::bit_cast<uint64_t>(arguments)...};
+  Driver::get().begin_call(name, {}, true, words.data());
+  Driver::get().end_call();
+  return CUDA_SUCCESS;
+}
+
 CUresult give_context(const char* name, CUcontext* context) {
   Driver::get().create_context();
   if (primary_context == nullptr) primary_context = new_context();
@@ -71,6 +83,8 @@ CUresult synchronise(const char* name, std::optional<uint32_t> stream = std::nul
 
 CUresult end_primary_context(const char* name) {
   const CUresult result = synchronise(name);
+  if (Tools* tools = Driver::get().tools()) tools->context_ending();
+  first_live_address = next_address.load();
   if (primary_context != nullptr) end_context(std::exchange(primary_context, nullptr));
   return result;
 }
@@ -250,24 +264,51 @@ CUresult cuDeviceGetUuid(CUuuid* uuid, CUdevice /*device*/) {
 }
 
 CUresult cuMemAlloc(CUdeviceptr* address, size_t bytes) {
-  static std::atomic<CUdeviceptr> next = kDeviceMemory;
-  *address = next.fetch_add(bytes);
-  return plain_call("cuMemAlloc");
+  *address = reserve(bytes);
+  return memory_call("cuMemAlloc", address, bytes);
 }
 
-CUresult cuMemFree(CUdeviceptr /*address*/) { return plain_call("cuMemFree"); }
+CUresult cuMemAllocManaged(CUdeviceptr* address, size_t bytes, unsigned /*flags*/) {
+  *address = reserve(bytes);
+  return memory_call("cuMemAllocManaged", address, bytes);
+}
+
+CUresult cuMemAllocAsync(CUdeviceptr* address, size_t bytes, CUstream /*stream*/) {
+  *address = reserve(bytes);
+  return memory_call("cuMemAllocAsync", address, bytes);
+}
+
+CUresult cuMemAllocPitch(CUdeviceptr* address, size_t* pitch, size_t width, size_t height,
+                         unsigned /*element_bytes*/) {
+  *pitch = (width + 511) / 512 * 512;
+  *address = reserve(*pitch * height);
+  return memory_call("cuMemAllocPitch", address, pitch, width, height);
+}
+
+CUresult cuMemMap(CUdeviceptr address, size_t bytes, size_t /*offset*/,
+                  CUmemGenericAllocationHandle /*handle*/, unsigned long long /*flags*/) {
+  return memory_call("cuMemMap", address, bytes);
+}
+
+CUresult cuMemUnmap(CUdeviceptr address, size_t bytes) {
+  return memory_call("cuMemUnmap", address, bytes);
+}
+
+CUresult cuMemFree(CUdeviceptr address) { return memory_call("cuMemFree", address); }
 
 CUresult cuMemAllocHost(void** address, size_t bytes) {
-  const std::lock_guard lock(modules.mutex);
-  *address = modules.pinned.emplace_back(bytes).data();
-  return CUDA_SUCCESS;
+  {
+    const std::lock_guard lock(modules.mutex);
+    *address = modules.pinned.emplace_back(bytes).data();
+  }
+  return memory_call("cuMemAllocHost", address, bytes);
 }
 
 CUresult cuPointerGetAttributes(unsigned /*count*/, CUpointer_attribute* /*memory_type*/,
                                 void** values, CUdeviceptr address) {
   const std::lock_guard lock(modules.mutex);
   unsigned& type = *static_cast<unsigned*>(*values);
-  type = address >= kDeviceMemory ? CU_MEMORYTYPE_DEVICE : 0;
+  type = address >= first_live_address ? CU_MEMORYTYPE_DEVICE : 0;
   for (const std::vector<char>& pinned : modules.pinned) {
     if (address - reinterpret_cast<CUdeviceptr>(pinned.data()) < pinned.size())
       type = CU_MEMORYTYPE_HOST;

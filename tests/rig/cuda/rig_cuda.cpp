@@ -1,6 +1,8 @@
 #include "rig/cuda/rig_cuda.h"
 
+#include <array>
 #include <string>
+#include <utility>
 
 #include "model/events.h"
 #include "rig/cuda/driver.h"
@@ -50,39 +52,89 @@ void rig_launch_graph(const char* name, uint32_t nodes, int64_t node_ns, uint32_
 }
 
 struct RigGraph {
-  std::string name;
-  uint32_t nodes = 0;
-  int64_t node_ns = 0, copy_ns = 0;
+  struct Node {
+    std::string name;  // Empty for a copy.
+    int64_t duration_ns = 0;
+  };
+  uint64_t id = 0;
+  std::vector<Node> nodes;
   uint32_t instantiated_with = 0;
 };
 
+namespace {
+
+std::atomic<uint64_t> graph_count = 1;
+thread_local RigGraph capture;
+
+RigGraph end_capture() {
+  Driver::get().call("cudaStreamEndCapture");
+  return std::exchange(capture, {});
+}
+
+// Inside a call.
+RigGraph clone(const RigGraph& original) {
+  RigGraph copy{++graph_count, original.nodes};
+  for (uint64_t i = 0; Driver::get().tools() != nullptr && i < copy.nodes.size(); ++i) {
+    Driver::get().tools()->node_created(copy.id << 32 | i, original.id << 32 | i);
+  }
+  return copy;
+}
+
+}  // namespace
+
+void rig_capture_kernel(const char* name, int64_t duration_ns) {
+  Driver& driver = Driver::get();
+  if (capture.id == 0) {
+    driver.call("cudaStreamBeginCapture");
+    capture.id = ++graph_count;
+  }
+  driver.begin_call(*name != 0 ? "cudaLaunchKernel" : "cudaMemcpyAsync");
+  if (auto* tools = driver.tools()) tools->node_created(capture.id << 32 | capture.nodes.size(), 0);
+  capture.nodes.push_back({name, duration_ns});
+  driver.end_call();
+}
+
+RigGraph* rig_instantiate_capture() {
+  Driver& driver = Driver::get();
+  const RigGraph cloned = clone(end_capture());
+  driver.begin_call("cudaGraphInstantiate");
+  auto* graph = new RigGraph(clone(cloned));
+  if (auto* tools = driver.tools()) graph->instantiated_with = tools->graph_instantiated();
+  driver.end_call();
+  return graph;
+}
+
+void rig_update_graph(RigGraph* graph) {
+  RigGraph newer = end_capture();
+  const std::array arguments = {graph->id, newer.id};
+  Driver::get().begin_call("cudaGraphExecUpdate", {}, true, arguments.data());
+  graph->nodes = std::move(newer.nodes);
+  Driver::get().end_call();
+}
+
 RigGraph* rig_instantiate_graph(const char* name, uint32_t nodes, int64_t node_ns,
                                 int64_t copy_ns) {
-  Driver& driver = Driver::get();
-  driver.call("cudaStreamBeginCapture");
-  if (copy_ns != 0) driver.call("cudaMemcpyAsync");
-  for (uint32_t i = 0; i < nodes; ++i) driver.call("cudaLaunchKernel");
-  driver.call("cudaStreamEndCapture");
-  driver.begin_call("cudaGraphInstantiate");
-  const uint32_t with = driver.tools() != nullptr ? driver.tools()->graph_instantiated() : 0;
-  driver.end_call();
-  return new RigGraph{name, nodes, node_ns, copy_ns, with};
+  if (copy_ns != 0) rig_capture_kernel("", copy_ns);
+  for (uint32_t i = 0; i < nodes; ++i) rig_capture_kernel(name, node_ns);
+  return rig_instantiate_capture();
 }
 
 void rig_launch_instantiated(const RigGraph* graph, uint32_t stream) {
-  std::vector<RigWork> nodes(
-      graph->nodes, jetprof::rig::kernel_work(graph->name.c_str(), graph->node_ns, stream));
-  if (graph->copy_ns != 0) {
-    nodes.insert(nodes.begin(), {.kind = kRigMemcpy,
-                                 .duration_ns = graph->copy_ns,
-                                 .stream = stream,
-                                 .copy_kind = kHostToDevice});
+  std::vector<RigWork> nodes;
+  for (const auto& [name, ns] : graph->nodes) {
+    RigWork node = name.empty() ? RigWork{.kind = kRigMemcpy,
+                                          .duration_ns = ns,
+                                          .stream = stream,
+                                          .copy_kind = kHostToDevice}
+                                : jetprof::rig::kernel_work(name.c_str(), ns, stream);
+    node.in_graph = static_cast<uint32_t>(graph->id);
+    node.node = static_cast<uint32_t>(nodes.size());
+    nodes.push_back(node);
   }
-  for (RigWork& node : nodes) node.in_graph = 1;
   Driver& driver = Driver::get();
   const bool traced =
       driver.tools() != nullptr && driver.tools()->graph_launching(graph->instantiated_with);
-  driver.begin_call("cudaGraphLaunch", nodes, traced);
+  driver.begin_call("cudaGraphLaunch", nodes, traced, &graph->id);
   driver.end_call();
 }
 

@@ -27,6 +27,11 @@ void rig_launch_graph(const char* name, uint32_t nodes, int64_t node_ns, uint32_
 struct RigGraph;
 struct RigGraph* rig_instantiate_graph(const char* name, uint32_t nodes, int64_t node_ns,
                                        int64_t copy_ns);
+// Adds a kernel to this thread's capture. The next two end that: one clones the graph and
+// instantiates the clone, and the other updates an instance with it.
+void rig_capture_kernel(const char* name, int64_t duration_ns);
+struct RigGraph* rig_instantiate_capture(void);
+void rig_update_graph(struct RigGraph* graph);
 void rig_launch_instantiated(const struct RigGraph* graph, uint32_t stream);
 void rig_destroy_graph(struct RigGraph* graph);
 // A kernel has used an illegal address.
@@ -48,7 +53,7 @@ struct RigWork {
   const char* name;  // Kernels. Copied during the call.
   int64_t duration_ns;
   uint32_t stream;
-  uint32_t in_graph;  // Not 0: this and the call's other such work are the nodes of one graph.
+  uint32_t in_graph;  // Not 0: the id of the graph that this is a node of.
 
   uint32_t grid[3], block[3];
   uint32_t registers_per_thread, static_shared_bytes, dynamic_shared_bytes;
@@ -61,6 +66,8 @@ struct RigWork {
   // perhaps later. The gate holds 0 until then, and lives as long as the process.
   const int64_t* gate_ns;
   int64_t after_gate_ns;
+
+  uint32_t node;  // Its place in its graph.
 };
 
 // Any call, in two halves, with the work that it launches. With no name, CUPTI sees only the work.

@@ -205,7 +205,7 @@ CUresult cuStreamEndCapture(CUstream stream, CUgraph* graph) {
   const std::lock_guard lock(state.mutex);
   *graph =
       &state.graphs.emplace_back(CUgraph_st{std::exchange(object_of(stream)->capture, {}).value()});
-  for (RigWork& node : (*graph)->nodes) node.in_graph = 1;
+  for (RigWork& node : (*graph)->nodes) node.in_graph = static_cast<uint32_t>(state.graphs.size());
   --state.global_captures;
   return std::exchange(state.capture_is_spoilt, false) ? CUDA_ERROR_STREAM_CAPTURE_INVALIDATED
                                                        : CUDA_SUCCESS;

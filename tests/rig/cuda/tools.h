@@ -34,7 +34,11 @@ class Tools {
  public:
   // Whether this release of CUPTI has a callback for the call.
   virtual bool knows(std::string_view call) = 0;
-  virtual void call(std::string_view call, uint32_t correlation, bool entering) = 0;
+  virtual void call(std::string_view call, uint32_t correlation, bool entering,
+                    const void* arguments) = 0;
+  // Ids are as CUPTI's, and serve as handles. `original` is 0 unless the node is a clone.
+  virtual void node_created(uint64_t node, uint64_t original) = 0;
+  virtual void context_ending() = 0;
   // Whether this thread's next call gets the correlation id of its last.
   virtual bool repeats_correlation() = 0;
   virtual void launched(std::span<const Operation> operations) = 0;

@@ -92,6 +92,20 @@ CUptiResult cuptiActivityGetNextRecord(uint8_t* buffer, size_t size, CUpti_Activ
   return RealCupti::get().next_record(buffer, size, record);
 }
 
+CUptiResult cuptiGetGraphNodeId(CUgraphNode node, uint64_t* id) {
+  *id = reinterpret_cast<uintptr_t>(node);
+  return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiGetGraphId(CUgraph graph, uint32_t* id) {
+  *id = static_cast<uint32_t>(reinterpret_cast<uintptr_t>(graph));
+  return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiGetGraphExecId(CUgraphExec graph, uint32_t* id) {
+  return cuptiGetGraphId(reinterpret_cast<CUgraph>(graph), id);
+}
+
 CUptiResult cuptiSubscribe(CUpti_SubscriberHandle* handle, CUpti_CallbackFunc callback,
                            void* user_data) {
   return with_driver(__func__, "", [&](StandIn& cupti) {

@@ -31,6 +31,9 @@ Struct launched(CUpti_ActivityKind kind, const Operation& operation) {
   record.streamId = operation.work.stream;
   record.correlationId = operation.correlation;
   if constexpr (requires { record.graphId; }) record.graphId = operation.work.in_graph;
+  if constexpr (requires { record.graphNodeId; }) {
+    record.graphNodeId = uint64_t{operation.work.in_graph} << 32 | operation.work.node;
+  }
   return record;
 }
 

@@ -3,6 +3,7 @@
 #include <dlfcn.h>
 #include <unistd.h>
 
+#include <bit>
 #include <utility>
 
 #include "model/name.h"
@@ -82,7 +83,9 @@ CUptiResult StandIn::enable_callback(bool on, CUpti_CallbackDomain domain,
     return CUPTI_SUCCESS;
   }
   const char* name = nullptr;
-  const CUptiResult known = RealCupti::get().callback_name(domain, *id, &name);
+  const CUptiResult known = domain == CUPTI_CB_DOMAIN_RESOURCE
+                                ? CUPTI_SUCCESS
+                                : RealCupti::get().callback_name(domain, *id, &name);
   if (known == CUPTI_SUCCESS) listening_[domain].at(*id) = on;
   return known;
 }
@@ -125,7 +128,8 @@ CUptiResult StandIn::enable_kind(bool on, CUpti_ActivityKind kind) {
   return CUPTI_SUCCESS;
 }
 
-void StandIn::call(std::string_view call, uint32_t correlation, bool entering) {
+void StandIn::call(std::string_view call, uint32_t correlation, bool entering,
+                   const void* arguments) {
   const auto found = callbacks_.find(call);
   const CUpti_CallbackFunc subscriber = subscriber_;
   if (found == callbacks_.end() || subscriber == nullptr) return;
@@ -137,6 +141,7 @@ void StandIn::call(std::string_view call, uint32_t correlation, bool entering) {
   int result = 0;
   const CUpti_CallbackData data = {.callbackSite = entering ? CUPTI_API_ENTER : CUPTI_API_EXIT,
                                    .functionName = callback.function.c_str(),
+                                   .functionParams = arguments,
                                    .functionReturnValue = entering ? nullptr : &result,
                                    // CUDA 11 leaves this invalid for some calls.
                                    .symbolName = reinterpret_cast<const char*>(8),
@@ -144,6 +149,20 @@ void StandIn::call(std::string_view call, uint32_t correlation, bool entering) {
                                    .correlationData = &correlation_data[callback.domain],
                                    .correlationId = correlation};
   subscriber(user_data_, callback.domain, callback.id, &data);
+}
+
+void StandIn::tell_of_resource(CUpti_CallbackIdResource id, CUpti_GraphData* graph) {
+  const CUpti_CallbackFunc subscriber = subscriber_;
+  if (subscriber == nullptr || !listening_[CUPTI_CB_DOMAIN_RESOURCE][id]) return;
+  const CUpti_ResourceData data = {.resourceDescriptor = graph};
+  subscriber(user_data_, CUPTI_CB_DOMAIN_RESOURCE, id, &data);
+}
+
+void StandIn::node_created(uint64_t node, uint64_t original) {
+  CUpti_GraphData data = {.node = std::bit_cast<CUgraphNode>(node),
+                          .originalNode = std::bit_cast<CUgraphNode>(original)};
+  tell_of_resource(CUPTI_CBID_RESOURCE_GRAPHNODE_CREATED, &data);
+  if (original != 0) tell_of_resource(CUPTI_CBID_RESOURCE_GRAPHNODE_CLONED, &data);
 }
 
 bool StandIn::repeats_correlation() {

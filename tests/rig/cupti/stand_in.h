@@ -29,7 +29,10 @@ class StandIn final : public Tools {
   Buffers& buffers() { return buffers_; }
 
   bool knows(std::string_view call) override { return callbacks_.contains(call); }
-  void call(std::string_view call, uint32_t correlation, bool entering) override;
+  void call(std::string_view call, uint32_t correlation, bool entering,
+            const void* arguments) override;
+  void node_created(uint64_t node, uint64_t original) override;
+  void context_ending() override { tell_of_resource(CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING); }
   void launched(std::span<const Operation> operations) override;
   bool repeats_correlation() override;
   uint32_t graph_instantiated() override;
@@ -53,6 +56,7 @@ class StandIn final : public Tools {
   bool enabled(CUpti_ActivityKind kind) const { return kinds_[kind]; }
   void add_work(Buffers::Records& records, const RecordBytes& record, Span span);
   void add_whole_graph(Buffers::Records& records, std::span<const Operation> nodes);
+  void tell_of_resource(CUpti_CallbackIdResource id, CUpti_GraphData* graph = nullptr);
   void fail_fatally();
   const char* kernel_name(const char* name);
   int64_t clock_offset_ns();
@@ -60,7 +64,7 @@ class StandIn final : public Tools {
   std::unordered_map<std::string_view, Callback> callbacks_;  // By name, without its version.
   std::atomic<CUpti_CallbackFunc> subscriber_ = nullptr;
   std::atomic<void*> user_data_ = nullptr;
-  std::array<std::array<std::atomic<bool>, kMaxCallbackId>, 3> listening_{};  // By domain and id.
+  std::array<std::array<std::atomic<bool>, kMaxCallbackId>, 4> listening_{};  // By domain and id.
   std::array<std::atomic<bool>, CUPTI_ACTIVITY_KIND_COUNT> kinds_{};
   std::atomic<bool> has_context_ = false;
   std::atomic<bool> hears_fatal_errors_ = false;

@@ -5,6 +5,8 @@
 //
 //   kernel NAME NS, copy NS, memset NS, graph NAME NODES NS    on the thread's own stream
 //   instantiate NAME NODES NS COPY_NS, launch-graphs, destroy-graphs    graphs that are kept
+//   node NAME NS, end-capture, update    a graph node by node; the last ends in the latest graph
+//   short-graph               instantiates, launches and destroys one
 //   stream N                  the thread's stream from now on
 //   helper { }                a thread on the same stream, which is waited for
 //   spawn { }, join           the same, but it runs free until the join and repeats
@@ -88,6 +90,12 @@ void spawn(const Action& body) {
   spawned = std::jthread([body, own = stream](const std::stop_token& stop) {
     for (stream = own; !stop.stop_requested();) body();
   });
+}
+
+void use_short_graph() {
+  RigGraph* graph = rig_instantiate_graph("short", 2, 1000, 0);
+  rig_launch_instantiated(graph, stream);
+  rig_destroy_graph(graph);
 }
 
 void chain_handler() {
@@ -218,6 +226,9 @@ class Parser {
          [] {
            for (RigGraph* graph : std::exchange(graphs, {})) rig_destroy_graph(graph);
          }},
+        {"end-capture", [] { graphs.push_back(rig_instantiate_capture()); }},
+        {"update", [] { rig_update_graph(graphs.back()); }},
+        {"short-graph", use_short_graph},
         {"join", [] { spawned = {}; }},
         {"fault", rig_fault},
         {"cupti-disable", [] { call_cupti("cuptiActivityDisable", 10); }},
@@ -277,6 +288,7 @@ class Parser {
         graphs.push_back(rig_instantiate_graph(name.c_str(), nodes, ns, copy_ns));
       };
     }
+    if (verb == "node") return [name, ns = number()] { rig_capture_kernel(name.c_str(), ns); };
     if (verb == "held") return [name, ns = number()] { launch_held(name, ns); };
     if (verb == "call") return [name] { rig_call(name.c_str(), kMicrosecondNs); };
     static const std::map<std::string, void (*)(const char*)> named = {
