@@ -9,6 +9,7 @@
   <device>robot-7</device>
   <collect>gpu</collect>
   <overhead>1</overhead>
+  <graph-detail>false</graph-detail>
   <cupti>/usr/local/cuda/extras/CUPTI/lib64/libcupti.so</cupti>
   <frame>infer</frame>
   <deadline>infer=33ms</deadline>
