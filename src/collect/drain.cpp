@@ -132,9 +132,7 @@ class AttachedProcess::Visitor {
     if (first != nullptr) ranges = {refs.data(), std::ranges::copy(first->ranges, refs.data()).out};
     to_ids(ranges);
     const uint64_t ticks = process_.last_launch_ticks_[ring];
-    const auto call_ref =
-        static_cast<ring::NameRef>(repeat.head.thread() & ring::RepeatRecord::kNameMask);
-    const ProcessNames::Entry& call = names_.resolve(call_ref, NameKind::kApi);
+    const ProcessNames::Entry& call = names_.resolve(repeat.head.thread(), NameKind::kApi);
     if (call.kind == NameKind::kApi) {
       const int64_t time_ns = clock_.time_ns(ticks) < 0 ? process_.backlog_ns() : time_of(ticks);
       process_.calls_.add_unclocked({time_ns, 0, id_, call.id}, ranges);

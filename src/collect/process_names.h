@@ -29,6 +29,7 @@ class ProcessNames {
 
   // A name that cannot be read is the "[other]" of the `expected` kind. Valid until the next call.
   const Entry& resolve(ring::NameRef ref, NameKind expected) {
+    ref %= 1U << ring::kRefBits;  // A forged one must not pass for kNoRef.
     Entry& entry = slots_[ring::slot_of(ref)];
     if (entry.ref != ref) [[unlikely]] {
       return resolve_slowly(ref, expected);

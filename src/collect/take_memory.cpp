@@ -24,7 +24,7 @@ void AttachedProcess::take_memory(int64_t time_ns) {
 
     MetricRow row;
     if (index >= ring::kFirstRangeAccount) {
-      row.range = names_.resolve(account.range % (1U << ring::kRefBits), NameKind::kRange).id;
+      row.range = names_.resolve(account.range, NameKind::kRange).id;
     } else if (index != ring::kProcessAccount) {
       row.name = run_.aggregator.name(NameKind::kMark,
                                       kAllocationKindNames[index - ring::kFirstKindAccount]);

@@ -62,8 +62,8 @@ cupti::Functions made_up_cupti() {
 class Program {
  public:
   explicit Program(Session& session) {
-    activities_.attach(session, cupti_, 0, launches_);
-    calls_.attach(session, cupti_, launches_);
+    activities_.attach(session, cupti_, 0, launches_, nullptr);
+    calls_.attach(session, cupti_, launches_, nullptr);
   }
 
   void frame() {

@@ -27,8 +27,8 @@ struct Subject {
     if (library == nullptr || cupti::load_functions(library, cupti) != nullptr) std::abort();
     // With no driver, each real call would search for one.
     cupti.get_dropped_count = [](CUcontext, uint32_t, size_t*) { return CUPTI_SUCCESS; };
-    activities.attach(session, cupti, 0, launches);
-    calls.attach(session, cupti, launches);
+    activities.attach(session, cupti, 0, launches, nullptr);
+    calls.attach(session, cupti, launches, nullptr);
     thread.push({session.names.intern(NameKind::kRange, "frame"), false}, domains[0]);
     thread.push({session.names.intern(NameKind::kRange, "layer"), false}, domains[0]);
     thread.launches = {};

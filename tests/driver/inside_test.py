@@ -74,13 +74,17 @@ class Inside(Case):
         self.assertEqual(shares(report["graphs"][0]["ranges"]), {"new": 1})
 
     def test_a_graph_may_be_instantiated_while_another_is_traced(self) -> None:
-        script = "instantiate a 50 100 0 spawn { short-graph } repeat 3000 { launch-graphs } join"
-        report = self.script(f"push main {script} pop sync", "--graph-detail", "--ring-size=8MiB")
+        script = "launch-graphs spawn { short-graph } repeat 3000 { launch-graphs } join"
+        report = self.script(
+            f"instantiate a 50 100 0 push main {script} pop sync",
+            "--graph-detail",
+            "--ring-size=8MiB",
+        )
         self.assertEqual(report["loss"]["dropped"], 0)
         self.assertEqual(
             calls(report["gpu"]), {"[CUDA graph]": sum(calls(report["graphs"]).values())}
         )
-        self.assertIn(3000, calls(report["graphs"]).values())
+        self.assertEqual(calls(report["graphs"])["main"], 3001)
         self.assertLessEqual(len(report["graphs"]), 128)
 
     def test_graph_detail_needs_cupti(self) -> None:

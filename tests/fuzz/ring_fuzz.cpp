@@ -35,6 +35,8 @@ class Subject {
     const std::array<ring::NameRef, 2> open = {range, names->other(NameKind::kRange)};
     ring::RingWriter gpu;
     ring::RingWriter thread;
+    ring::RingWriter light;
+    light.attach(segment, ring::kSharedRing);
     gpu.attach(segment, ring::kGpuRing);
     thread.attach(segment, ring::kFirstThreadRing);
     for (uint32_t i = 0; i < 4; ++i) {
@@ -50,9 +52,25 @@ class Subject {
       thread.write_other(ring::MetricRecord{uint64_t(time_ns), 1.5, kernel, Metric::kCpuTime}, 9,
                          open);
       thread.shed(range, i);
+      const auto ticks = static_cast<uint64_t>(time_ns);
+      const ring::NameRef call = names->intern(NameKind::kApi, "cuLaunchKernel");
+      const ring::NameRef work = i < 2 ? kernel : names->intern(NameKind::kGraph, kGraphName);
+      const ring::NameRef token = ring::frame_token(i);
+      light.write_other(
+          ring::LaunchRecord{ticks, 30, i, 32, call, work, 1, 0, ring::LaunchRecord::kRepeatable},
+          9, open);
+      light.write_repeat(call, ring::RepeatRecord::key_of(i, call, work));
+      light.write_other(ring::TimingRecord{ticks, i, 40, 30, 900, 10, work, token});
+      light.write_other(ring::FrameRecord{ticks, 90, 1, 2, 3, range, token, 1}, 9);
+      light.write_other(ring::FrameEndRecord{time_ns + 100, token});
+      gpu.write_other(ring::NodeRecord{50, i, range, kernel}, 0, open);
     }
     segment.gpu.status = static_cast<uint32_t>(GpuStatus::kTracing);
-    ring::trailer_of(segment, ring::kMinRingBytes).devices[0].is_known = 1;
+    ring::Trailer& trailer = ring::trailer_of(segment, ring::kMinRingBytes);
+    trailer.devices[0].is_known = 1;
+    trailer.account_count = ring::kFirstRangeAccount + 1;
+    trailer.accounts[ring::kFirstRangeAccount].range = range;
+    for (uint32_t i = 0; i < trailer.account_count; ++i) trailer.accounts[i].live_bytes = i;
 
     const auto in_rings = [&](uint32_t index) {
       return reinterpret_cast<char*>(&segment) +
@@ -62,7 +80,8 @@ class Subject {
              &segment, &segment.ends[ring::kFirstThreadRing], &segment.names.slots,
              &segment.names.slots[ring::slot_of(kernel)], &segment.names.next_chunk,
              &segment.names.chunks, &segment.shed, in_rings(ring::kGpuRing),
-             in_rings(ring::kFirstThreadRing)}) {
+             in_rings(ring::kFirstThreadRing), in_rings(ring::kSharedRing), &trailer.own_ticks,
+             &trailer.account_count}) {
       areas_.emplace_back(static_cast<char*>(start),
                           std::string(static_cast<char*>(start), kAreaBytes));
     }
@@ -95,7 +114,7 @@ struct NoDamage : RecordSink {
 
 std::vector<std::string> seeds() {
   std::vector<std::string> inputs;
-  for (uint8_t area = 0; area < 9; ++area) {
+  for (uint8_t area = 0; area < 12; ++area) {
     const std::array<Patch, 2> patches = {
         {{area, 7, 136, {-1, -1, -1, -1, -1, -1, -1, 127}}, {area, 0, 8, {1}}}};
     inputs.emplace_back(reinterpret_cast<const char*>(&patches), sizeof(patches));

@@ -33,6 +33,7 @@ struct Seen {
     ranges.emplace_back(refs.begin(), refs.end());
   }
   void operator()(const RegionRecord&) {}
+  void operator()(const RepeatRecord&) {}
 
   std::map<NameRef, Totals> totals;
   std::vector<double> values;
