@@ -87,7 +87,9 @@ class StreamOwners {
     const bool owns = owner.load(std::memory_order_relaxed) == named;
     if (origin.borrowed)
       return has_ranges && owns ? RangeSource::kInherited : RangeSource::kDeclined;
-    if (!owns) owner.store(named, std::memory_order_relaxed);
+    if (!owns) [[unlikely]] {
+      owner.store(named, std::memory_order_relaxed);
+    }
     return RangeSource::kOwnThread;
   }
 

@@ -28,6 +28,7 @@ AttachedProcess::AttachedProcess(std::unique_ptr<ring::SegmentReader> segment, P
         miss_deadline(frame.range, latency_ns, frame.deadline_ns);
       }) {
   run_.recorder.start();
+  forget_repeats();
   ProcessInfo first{.id = id,
                     .pid = segment_->identity().pid,
                     .name = segment_->identity().name.data(),
@@ -214,6 +215,11 @@ void AttachedProcess::discard() {
   const auto ignore = [](auto&&...) {};
   for (uint32_t ring = 0; ring < ring::kRings; ++ring) segment_->drain(ring, ignore);
   segment_->take_shed(true, ignore);
+  forget_repeats();
+}
+
+void AttachedProcess::forget_repeats() {
+  if (ring::Trailer* trailer = segment_->trailer()) ++trailer->forgotten_repeats;
 }
 
 void AttachedProcess::next_epoch() {

@@ -66,6 +66,7 @@ class AttachedProcess {
   bool is_sampling() const { return info_.gpu_status == GpuStatus::kSampling; }
   void miss_deadline(const RangeEvent& frame, int64_t took_ns, int64_t deadline_ns) const;
   void take_light_counters(int64_t time_ns);
+  void forget_repeats();
   void take_memory(int64_t time_ns);
 
   void publish(const ProcessInfo& changed);

@@ -92,8 +92,10 @@ class AttachedProcess::Visitor {
 
   void operator()(ring::Head head, const ring::LaunchRecord& record,
                   std::span<ring::NameRef> ranges) {
-    if ((record.flags & ring::LaunchRecord::kRepeatable) != 0)
-      process_.repeatable_.add(record, ranges);
+    if ((record.flags & ring::LaunchRecord::kRepeatable) != 0 &&
+        process_.repeatable_.add(record, ranges)) {
+      process_.forget_repeats();
+    }
     to_ids(ranges);
     process_.last_launch_ticks_[ring] = record.start_ticks + record.duration_ticks;
     if (record.call != 0) {

@@ -8,8 +8,8 @@
 
 namespace jetprof {
 
-// The launches that a process's RepeatRecords refer to. The agent writes each anew in every epoch,
-// so the older half can go when the table is full.
+// The launches that a process's RepeatRecords refer to. When the newer half is full the older one
+// goes, so by then the agent must have described again those that are in use.
 class RepeatableLaunches {
  public:
   struct Entry {
@@ -17,15 +17,16 @@ class RepeatableLaunches {
     std::vector<ring::NameRef> ranges;
   };
 
-  void add(const ring::LaunchRecord& record, std::span<const ring::NameRef> ranges) {
+  // True if it is time to ask for that.
+  bool add(const ring::LaunchRecord& record, std::span<const ring::NameRef> ranges) {
     const uint64_t key = ring::RepeatRecord::key_of(record.site, record.call, record.work) | kUsed;
     Entry* entry = newer_.find(key);
-    if (entry == nullptr) {
-      if (newer_.size() == kMostInHalf) older_ = std::exchange(newer_, {});
-      entry = &newer_.insert(key, {});
-    }
+    const bool is_full = entry == nullptr && newer_.size() == kMostInHalf;
+    if (is_full) older_ = std::exchange(newer_, {});
+    if (entry == nullptr) entry = &newer_.insert(key, {});
     entry->record = record;
     entry->ranges.assign(ranges.begin(), ranges.end());
+    return is_full;
   }
 
   const Entry* find(uint64_t key) {

@@ -19,9 +19,9 @@ constexpr float kMostDebtUs = 2000;
 constexpr float kLeastShareForTiming = 0.2F;
 constexpr float kRoomyUsPerCall = 1;
 constexpr float kLeastCallsToJudge = 256;
-// The long path takes about a microsecond, so this keeps it to a small part of the budget.
-constexpr float kAllowedUsPerLook = 5;
-constexpr uint32_t kLeastCallsPerClocked = 32;
+// The long path takes a microsecond or two, so this keeps it to a small part of the budget.
+constexpr float kAllowedUsPerLook = 12;
+constexpr uint32_t kLeastCallsPerClocked = 32, kMostCallsPerClocked = 256;
 constexpr float kFading = 63.0F / 64;
 constexpr float kMostShareForFrames = 0.75F;
 
@@ -92,7 +92,9 @@ void Budget::settle() {
       recent_calls_ > kLeastCallsToJudge && recent_allowed_us_ < recent_calls_ * kRoomyUsPerCall;
   const float repeats = kAllowedUsPerLook * recent_calls_ / std::max(recent_allowed_us_, 1e-3F);
   repeats_per_look_ = std::bit_ceil(static_cast<uint32_t>(std::clamp(repeats, 1.0F, 256.0F)));
-  calls_per_clocked_ = std::max(repeats_per_look_, kLeastCallsPerClocked);
+  calls_per_clocked_ =
+      is_tight_ ? std::clamp(2 * repeats_per_look_, kLeastCallsPerClocked, kMostCallsPerClocked)
+                : kLeastCallsPerClocked;
 
   frame_credit_us_ = std::max(frame_credit_us_ - in_us(frame_ticks_), -kMostDebtUs);
   const float for_frames_us =

@@ -10,6 +10,8 @@ namespace jetprof::driver {
 namespace {
 
 constexpr float kClockPeriodUs = 250'000;
+// So often each site takes the long path again, where a rare one is likely to be timed.
+constexpr uint32_t kEpochsPerGeneration = 16;
 
 uint64_t block_of(const Work& work, const KernelCache::Kernel& kernel) {
   return std::bit_cast<uint64_t>(ring::LaunchRecord::Block{work.shared_bytes + kernel.shared_bytes,
@@ -74,9 +76,14 @@ bool Caller::begin_series(const Placed& placed) {
   }
   series_ = {placed.queue, placed.ranges, placed.surroundings, 0};
   const uint32_t epoch = session_->control->epoch.load(agent::kRelaxed);
-  if (epoch != repeats_epoch_ || context_unloads_ != repeats_unloads_) repeats_.clear();
-  repeats_epoch_ = epoch;
-  repeats_unloads_ = context_unloads_;
+  if (std::exchange(repeats_unloads_, context_unloads_) != context_unloads_) repeats_.clear();
+  if (std::exchange(repeats_epoch_, epoch) == epoch) return true;
+  // A repeat does not keep its kernel's name from being recycled.
+  const uint32_t generation = epoch / kEpochsPerGeneration + session_->trailer->forgotten_repeats;
+  if (std::exchange(repeats_generation_, generation) != generation ||
+      session_->names.has_recycled()) {
+    repeats_.clear();
+  }
   return true;
 }
 

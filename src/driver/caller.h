@@ -104,7 +104,7 @@ class Caller {
   uint64_t foreign_ticks_;  // Of this call: what is not the cost of counting.
   uint64_t last_ticks_;     // When the clock was last read.
   Series series_;
-  uint32_t repeats_epoch_, repeats_unloads_;
+  uint32_t repeats_epoch_, repeats_unloads_, repeats_generation_;
 
   CUcontext context_;
   uint32_t context_unloads_;

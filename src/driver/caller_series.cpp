@@ -11,13 +11,18 @@ namespace jetprof::driver {
 
 [[gnu::always_inline]] inline bool Caller::continues_series(const Work& work) const {
   const agent::Thread& thread = *thread_;
+  const Light::Shared& shared = Light::shared;
   // A new epoch is a new window, so the time that the series has may be too old.
-  return work.stream == series_.queue.stream && thread.call.id.load(agent::kRelaxed) == 0 &&
-         thread.has_same_ranges() &&
-         Light::shared.control->epoch.load(agent::kRelaxed) == repeats_epoch_ &&
-         Light::shared.unloads.load(agent::kRelaxed) == repeats_unloads_ &&
-         Light::shared.open_captures.load(agent::kRelaxed) == 0 &&
-         (!series_.ranges.empty() || !thread.may_borrow());
+  const uint64_t changes =
+      (std::bit_cast<uint64_t>(work.stream) ^ std::bit_cast<uint64_t>(series_.queue.stream)) |
+      (shared.control->epoch.load(agent::kRelaxed) ^ repeats_epoch_) |
+      (shared.unloads.load(agent::kRelaxed) ^ repeats_unloads_) |
+      shared.open_captures.load(agent::kRelaxed) | thread.call.id.load(agent::kRelaxed) |
+      (thread.has_same_ranges() ? 0U : 1U);
+  if (series_.ranges.empty()) [[unlikely]] {
+    return changes == 0 && !thread.may_borrow();
+  }
+  return changes == 0;
 }
 
 [[gnu::always_inline]] inline CUresult Caller::call_shortly(const Invocation& invocation) {
@@ -39,8 +44,10 @@ namespace jetprof::driver {
   const ring::NameRef name = hook.name.load(agent::kRelaxed);
   const uint64_t key = repeats_.find(site, name);
   CUcontext context = nullptr;
-  if (!continues_series(work) || cuda.current_context(&context) != CUDA_SUCCESS ||
-      context != series_.queue.context || key == 0 || budget.looks_at_repeat()) [[unlikely]] {
+  cuda.current_context(&context);
+  if (__builtin_expect(!continues_series(work), 0) ||
+      __builtin_expect(context != series_.queue.context, 0) || __builtin_expect(key == 0, 0) ||
+      __builtin_expect(budget.looks_at_repeat(), 0)) {
     return call(invocation, entry_ticks);
   }
   advance(hash);

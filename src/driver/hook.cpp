@@ -23,21 +23,6 @@ namespace {
 constexpr std::array kCalls = {
     JETPROF_DRIVER_CALLS(JETPROF_PLAIN_ROW, JETPROF_SYNC_ROW, JETPROF_ASYNC_ROW)};
 
-// Libraries look some calls up again for each launch, so most unknown names must fail at once.
-constexpr size_t kFingerprints = 1024;
-constexpr size_t fingerprint(std::string_view name) {
-  size_t hash = 0;
-  for (const char c : name) hash = hash * 31 + static_cast<unsigned char>(c);
-  return hash % kFingerprints;
-}
-constexpr auto kKnownFingerprints = [] {
-  std::array<uint64_t, kFingerprints / 64> bits{};
-  for (const DriverCall& call : kCalls) {
-    bits[fingerprint(call.name) / 64] |= uint64_t{1} << fingerprint(call.name) % 64;
-  }
-  return bits;
-}();
-
 // A symbol and cuGetProcAddress may give two addresses for one call, and each for both streams.
 constexpr size_t kHooks = 4 * kCalls.size();
 constexpr int kPerThreadSinceVersion = 7000;
@@ -77,7 +62,7 @@ void* hook_for(const DriverCall& call, bool per_thread, void* address) {
     hooks[index].call = &call;
     hooks[index].meaning = call.meaning;
     hooks[index].memory = agent::memory_call_named(call.name);
-    hooks[index].per_thread = per_thread;
+    hooks[index].null_stream = per_thread ? CU_STREAM_PER_THREAD : CU_STREAM_LEGACY;
     hooks[index].function = function;
   }
   return reinterpret_cast<void*>(kThunks[index]);
@@ -109,8 +94,6 @@ CUresult get_proc_address(const Invocation& asked) {
   void** answer = asked.pointer<void**>(1);
   if (result != CUDA_SUCCESS || answer == nullptr || *answer == nullptr) return result;
   const std::string_view name = asked.pointer<const char*>(0);
-  const size_t print = fingerprint(name);
-  if ((kKnownFingerprints[print / 64] >> print % 64 & 1) == 0) return result;
   for (const DriverCall& call : kCalls) {
     if (call.name != name) continue;
     for (const bool per_thread : {false, true}) {

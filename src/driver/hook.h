@@ -90,7 +90,7 @@ struct Hook {
   const DriverCall* call;
   Meaning meaning;
   agent::MemoryCall memory;
-  bool per_thread;  // A null stream is the thread's own, and not the legacy stream.
+  CUstream null_stream;  // The thread's own, or the legacy stream.
   std::atomic<ring::NameRef> name;
 };
 
@@ -103,8 +103,10 @@ struct Invocation {
   uint32_t narrow(size_t place) const { return static_cast<uint32_t>(words[place]); }
 
   CUstream resolve(CUstream stream) const {
-    if (stream != nullptr) return stream;
-    return hook.per_thread ? CU_STREAM_PER_THREAD : CU_STREAM_LEGACY;
+    // With no jump, since either case may be the usual one.
+    const uint64_t if_null =
+        std::bit_cast<uint64_t>(hook.null_stream) * (stream == nullptr ? 1 : 0);
+    return std::bit_cast<CUstream>(std::bit_cast<uint64_t>(stream) | if_null);
   }
   CUstream stream() const {
     return resolve(hook.meaning.stream == kNone ? nullptr : pointer<CUstream>(hook.meaning.stream));

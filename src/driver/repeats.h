@@ -28,12 +28,18 @@ class Repeats {
 
   uint64_t& place_of(uint64_t site, ring::NameRef call) {
     const uint64_t wanted = ring::RepeatRecord::key_of(site, call, 0);
-    for (size_t at = wanted >> ring::kRefBits;; ++at) {
-      uint64_t& key = keys_[at % kPlaces];
-      if ((key ^ wanted) <= ring::RepeatRecord::kNameMask || key == 0) [[likely]] {
-        return key;
-      }
+    const size_t at = wanted >> ring::kRefBits;
+    if (is_for(keys_[at % kPlaces], wanted)) [[likely]] {
+      return keys_[at % kPlaces];
     }
+    return search(at, wanted);
+  }
+  [[gnu::noinline]] uint64_t& search(size_t at, uint64_t wanted) {
+    while (keys_[at % kPlaces] != 0 && !is_for(keys_[at % kPlaces], wanted)) ++at;
+    return keys_[at % kPlaces];
+  }
+  static bool is_for(uint64_t key, uint64_t wanted) {
+    return (key ^ wanted) <= ring::RepeatRecord::kNameMask;
   }
 
   std::array<uint64_t, kPlaces> keys_;

@@ -232,6 +232,7 @@ struct Trailer {
   std::atomic<uint64_t> working_ticks;
   // Likewise, of cuLaunchKernel and cuLaunchKernelEx; repeats that failed or were shed.
   std::array<std::atomic<uint64_t>, 2> shed_unclocked_calls;
+  std::atomic<uint32_t> forgotten_repeats;  // The collector adds 1 to have each described again.
   std::atomic<NameRef> unknown_call;  // One that the driver has and the light level does not know.
 
   // Whether each range is a frame. The agent sets that by its environment when it stores the name,

@@ -146,6 +146,7 @@ void NameStore::recycle_cold(Pool& pool, uint32_t epoch) {
 }
 
 void NameStore::recycle(Pool& pool, uint32_t slot) {
+  has_recycled_ = true;
   Entry& entry = entries_[slot];
   std::atomic<uint16_t>* link = &buckets_[entry.key.load(kRelaxed) % kBuckets];
   while (link->load(kRelaxed) != slot) link = &entries_[link->load(kRelaxed)].next;

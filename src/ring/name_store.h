@@ -98,6 +98,8 @@ class NameStore {
   }
   NameRef other(NameKind kind) const { return others_[static_cast<size_t>(kind)]; }
 
+  bool has_recycled() const { return has_recycled_.load(std::memory_order_relaxed); }
+
   void touch(NameRef ref) { touch(entries_[slot_of(ref)]); }
 
  private:
@@ -141,6 +143,7 @@ class NameStore {
   Names* shared_;
   void (*touch_open_)(NameStore&);
   std::array<NameRef, 8> others_;
+  std::atomic<bool> has_recycled_;
   std::array<std::atomic<uint16_t>, kBuckets> buckets_;
   std::array<Entry, kSlots> entries_;
   pthread_mutex_t lock_;

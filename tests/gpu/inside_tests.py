@@ -32,13 +32,13 @@ def expect_halves(trial: Trial, step: str, names: List[str]) -> None:
     assert all(0.45 <= share <= 0.55 for share in found.values())
 
 
-@test()
+@test(alone=True)
 def inside_a_graph_two_equal_halves_get_half_each(trial: Trial) -> None:
     need_cuda_12(trial)
     expect_halves(trial, "halves", ["first", "second"])
 
 
-@test()
+@test(alone=True)
 def inside_a_graph_an_update_brings_its_ranges(trial: Trial) -> None:
     need_cuda_12(trial, 22)
     expect_halves(trial, "updated", ["third", "fourth"])
@@ -67,7 +67,8 @@ def inside_a_graph_that_the_driver_launches(trial: Trial) -> None:
         raise Skip("JAX is not installed")
     report = trial.profile(model("layers", 200), "--graph-detail")
     expect_whole(report)
-    expect(sum(calls(report["graphs"]).values()), 201)
+    expect(sum(calls(report["graphs"]).values()), calls(report["gpu"])["[CUDA graph]"])
+    assert row(report["graphs"], "frame")["calls"] == 200
     assert any("nodes" in graph for graph in report["graphs"])
 
 
