@@ -143,7 +143,7 @@ void Activities::on_complete(uint8_t* buffer, size_t valid_bytes) {
   node.graph = ids.graph;
   const auto take = [&](const auto& graph) { take_graph(graph); };
   const auto draw = [&] {
-    return graph_detail_ != nullptr && (graph_detail_->switches() || graph_draws_.draws(ids.graph));
+    return graph_detail_ != nullptr && graph_detail_->draws_launch(ids.graph);
   };
   if (!graphs_->add(node, loan.lent_ns, loan.returned_ns, take, draw).is_detailed ||
       !node.is_timed() ||

@@ -88,7 +88,6 @@ class Activities {
   std::array<ring::NameRef, 16> copy_names_;
   ring::NameRef memset_name_;
   ring::NameRef graph_name_;
-  GraphDraws graph_draws_;
 };
 
 }  // namespace jetprof::agent

@@ -88,7 +88,7 @@ void ApiCalls::follow(Thread& thread, const Call& call, const CUpti_CallbackData
   const bool is_entry = data.callbackSite == CUPTI_API_ENTER;
   if (call.memory.form == MemoryCall::kNone) {
     is_entry
-        ? graph_detail_->enter(call.kind, arguments)
+        ? GraphDetail::enter()
         : graph_detail_->leave(call.kind, result_of(data) == CUDA_SUCCESS ? arguments : nullptr);
   } else if (arguments != nullptr && is_entry) {
     begin_memory_call(call.memory, arguments, *session_);

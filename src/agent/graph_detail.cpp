@@ -1,7 +1,5 @@
 #include "agent/graph_detail.h"
 
-#include <unistd.h>
-
 #include <algorithm>
 #include <bit>
 
@@ -11,8 +9,7 @@
 namespace jetprof::agent {
 namespace {
 
-// A launch into a full queue may wait for the very thread that waits for it.
-constexpr int64_t kLaunchPatienceNs = 100 * kMillisecondNs;
+constexpr uint8_t kLaunchesPerDraw = 64;
 constexpr uint32_t kMostMissingNodes = 64;
 
 // A runtime's call has the driver's inside.
@@ -21,43 +18,26 @@ thread_local uint32_t graph_call_depth = 0;
 }  // namespace
 
 void GraphDetail::attach(Session& session, const cupti::Functions& cupti,
-                         CUpti_SubscriberHandle subscriber, bool switches) {
+                         CUpti_SubscriberHandle subscriber) {
   session_ = &session;
   cupti_ = &cupti;
-  switches_ = switches;
   for (const auto id :
        {CUPTI_CBID_RESOURCE_GRAPHNODE_CREATED, CUPTI_CBID_RESOURCE_GRAPHNODE_CLONED}) {
     cupti.enable_callback(1, subscriber, CUPTI_CB_DOMAIN_RESOURCE, id);
   }
 }
 
-void GraphDetail::switch_back_on() {
-  if (!is_off_) return;
-  cupti_->enable(CUPTI_ACTIVITY_KIND_GRAPH_TRACE);
-  is_off_ = false;
-}
-
-void GraphDetail::enter(CallClass kind, const uint64_t* arguments) {
-  if (graph_call_depth++ != 0 || !switches_) return;
-  const KeepErrno keep_errno;
-  const int64_t until_ns = is_off_ ? monotonic_ns() + kLaunchPatienceNs : 0;
-  while (is_off_ && monotonic_ns() < until_ns) usleep(20);
-  const Locked locked(switch_lock_);
-  switch_back_on();
-  if (++open_calls_ == 1 && kind == CallClass::kGraphLaunch && arguments != nullptr &&
-      session_->is_recording() && draws_.draws(arguments[0])) {
-    is_off_ = cupti_->disable(CUPTI_ACTIVITY_KIND_GRAPH_TRACE) == CUPTI_SUCCESS;
-  }
-}
+void GraphDetail::enter() { ++graph_call_depth; }
 
 void GraphDetail::leave(CallClass kind, const uint64_t* arguments) {
   if (graph_call_depth == 0 || --graph_call_depth != 0) return;
-  const KeepErrno keep_errno;
   if (kind == CallClass::kUpdateGraph && arguments != nullptr) follow_update(arguments);
-  if (!switches_) return;
-  const Locked locked(switch_lock_);
-  --open_calls_;
-  switch_back_on();
+}
+
+bool GraphDetail::draws_launch(uint32_t graph) {
+  uint8_t& launches = launches_[graph % launches_.size()];
+  if (launches < kLaunchesPerDraw) ++launches;
+  return ring::mix(++draws_, graph) % launches == 0;
 }
 
 GraphDetail::Node* GraphDetail::find(uint64_t id, bool add) {

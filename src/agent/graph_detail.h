@@ -1,11 +1,6 @@
 #pragma once
 
-// --graph-detail: chooses the launches that are traced node by node, and knows in which ranges each
-// node was captured.
-//
-// CUPTI gives node records while its graph tracing is off, and crashes on a graph that was
-// instantiated then. So it is off only inside one launch call, while no other thread is in a call
-// on a graph. One that comes meanwhile waits for that launch, or switches it back on itself.
+// --graph-detail: in which ranges each node of a graph was captured.
 
 #include <pthread.h>
 
@@ -15,39 +10,22 @@
 
 namespace jetprof::agent {
 
-// Draws a graph's first launch, then ever fewer, down to one in 64. Lives in zeroed memory.
-class GraphDraws {
- public:
-  bool draws(uint64_t graph) {
-    uint8_t& launches = launches_[ring::mix(graph, 0) % launches_.size()];
-    if (launches < kLaunchesPerDraw) ++launches;
-    return ring::mix(++count_, graph) % launches == 0;
-  }
-
- private:
-  static constexpr uint8_t kLaunchesPerDraw = 64;
-
-  uint64_t count_;
-  std::array<uint8_t, 4096> launches_;
-};
-
 // Lives in zeroed memory.
 class GraphDetail {
  public:
-  // Unless it `switches`, CUPTI gives nodes all the time.
-  void attach(Session& session, const cupti::Functions& cupti, CUpti_SubscriberHandle subscriber,
-              bool switches);
-  bool switches() const { return switches_; }
+  void attach(Session& session, const cupti::Functions& cupti, CUpti_SubscriberHandle subscriber);
 
   static bool follows(CallClass kind) {
-    return kind == CallClass::kGraphLaunch || kind == CallClass::kInstantiateGraph ||
-           kind == CallClass::kUpdateGraph;
+    return kind == CallClass::kInstantiateGraph || kind == CallClass::kUpdateGraph;
   }
-  // `arguments` may be null, and is for a call that failed.
-  void enter(CallClass kind, const uint64_t* arguments);
+  static void enter();
+  // `arguments` is null for a call that failed.
   void leave(CallClass kind, const uint64_t* arguments);
   void on_node(CUpti_CallbackId id, const CUpti_GraphData& data);
 
+  // Whether a launch's nodes go to the collector: a graph's first, then ever fewer, down to one in
+  // 64. On one thread at a time.
+  bool draws_launch(uint32_t graph);
   std::span<const ring::NameRef> ranges_of(uint64_t node);
 
  private:
@@ -62,7 +40,6 @@ class GraphDetail {
     RangeListId ranges;
   };
 
-  void switch_back_on();
   void follow_update(const uint64_t* arguments);
   // With `add`, never null.
   Node* find(uint64_t id, bool add = false);
@@ -70,12 +47,8 @@ class GraphDetail {
 
   Session* session_;
   const cupti::Functions* cupti_;
-  bool switches_;
-
-  pthread_mutex_t switch_lock_;
-  std::atomic<bool> is_off_;
-  uint32_t open_calls_;
-  GraphDraws draws_;
+  uint64_t draws_;
+  std::array<uint8_t, 4096> launches_;  // By graph.
 
   pthread_mutex_t nodes_lock_;
   uint32_t uses_;

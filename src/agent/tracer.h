@@ -13,6 +13,10 @@ namespace jetprof::agent {
 // it on. Before 12.1 it loses the nodes of a graph that was instantiated with kernel tracing off.
 // So graph tracing is on from before the first context, and from a program's first graph on,
 // nothing is switched off: a pause then only leaves the work out by its launch.
+//
+// For --graph-detail, graph tracing is never on. Switching it for single launches does not do: once
+// 13.0 has traced a graph's nodes, each later launch of it is slower, and writes its end over that
+// of the first node.
 class Tracer {
  public:
   // Starts CUPTI, or publishes why it cannot.

@@ -118,8 +118,8 @@ Tracer::Outcome Tracer::connect(Session& session) {
     graph_detail_ = map_zeroed<GraphDetail>(false);
     if (graph_detail_ == nullptr)
       return Outcome::of(GpuStatus::kFailed, "%s", "no memory for graphs");
-    traces_whole_graphs_ = cupti::may_switch_graph_tracing(version_);
-    graph_detail_->attach(session, cupti_, subscriber_, traces_whole_graphs_);
+    traces_whole_graphs_ = false;
+    graph_detail_->attach(session, cupti_, subscriber_);
   }
   calls_.attach(session, cupti_, launches_, graph_detail_);
   if (!activities_.attach(session, cupti_, version_, launches_, graph_detail_)) {

@@ -36,9 +36,6 @@ constexpr bool joins_graph_nodes(uint32_t version) {
   return version >= kVersion11_8 && !may_trace_whole_graphs(version);
 }
 
-// Switching that record off for one launch was tried from 13.0 update 1 on.
-constexpr bool may_switch_graph_tracing(uint32_t version) { return version > kVersion13_0_48; }
-
 constexpr bool may_decline_buffers(uint32_t version) { return version >= kVersion12_9; }
 
 // The crashes that NVIDIA lists for the release and what jetprof does about them; null if none.

@@ -117,7 +117,7 @@ Caller::Passed Caller::pass_other(const Invocation& invocation) {
     note_wait({given != nullptr ? given : current_context(),
                action == kWaitForStream ? invocation.stream() : nullptr});
   }
-  if (waits) predecessors_ = {};
+  if (waits) forget_predecessors();
   return passed;
 }
 
@@ -309,7 +309,7 @@ bool Caller::open_frame(uint32_t place, ring::NameRef name) {
   take_lent_launches();
   if (open_places_ == 0) last_ticks_ = session_->now_ticks();
   open_places_ |= 1U << place;
-  predecessors_ = {};
+  forget_predecessors();
   frames_[place].open(name, budget.can_pay_for_frame_end(), light_->streams);
   return budget.can_pay_for_frame_times();
 }

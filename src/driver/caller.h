@@ -68,6 +68,10 @@ class Caller {
   uint64_t site_of(uint64_t work_hash, uint64_t surroundings) const {
     return ring::mix(work_hash + 3 * predecessors_[0] + 5 * predecessors_[1], surroundings);
   }
+  void forget_predecessors() {
+    predecessors_ = {};
+    repeats_.begin_frame();
+  }
   void advance(uint64_t work_hash) {
     predecessors_ = {work_hash, predecessors_[0]};
     std::atomic<uint64_t>& launches = thread_->awaited_launches;

@@ -42,7 +42,7 @@ namespace jetprof::driver {
   const uint64_t hash = work.hash();
   const uint64_t site = site_of(hash, series_.surroundings);
   const ring::NameRef name = hook.name.load(agent::kRelaxed);
-  const uint64_t key = repeats_.find(site, name);
+  const uint64_t key = repeats_.find_next(site, name);
   CUcontext context = nullptr;
   cuda.current_context(&context);
   if (__builtin_expect(!continues_series(work), 0) ||

@@ -13,6 +13,16 @@ class Repeats {
   // The record's key, or 0.
   uint64_t find(uint64_t site, ring::NameRef call) { return place_of(site, call); }
 
+  // The same, for each launch in turn. A key is used about once a frame, and so is far from the
+  // processor: this fetches the one that came next in the frame before.
+  uint64_t find_next(uint64_t site, ring::NameRef call) {
+    const uint64_t& key = place_of(site, call);
+    trail_[step_++ % trail_.size()] = static_cast<uint16_t>(&key - keys_.data());
+    __builtin_prefetch(&keys_[trail_[step_ % trail_.size()]]);
+    return key;
+  }
+  void begin_frame() { step_ = 0; }
+
   bool has_room() const { return count_ < kPlaces / 2; }
   void add(const ring::LaunchRecord& record) {
     place_of(record.site, record.call) =
@@ -42,8 +52,9 @@ class Repeats {
     return (key ^ wanted) <= ring::RepeatRecord::kNameMask;
   }
 
+  uint32_t count_, step_;
+  std::array<uint16_t, 1024> trail_;
   std::array<uint64_t, kPlaces> keys_;
-  uint32_t count_;
 };
 
 }  // namespace jetprof::driver

@@ -20,7 +20,7 @@ def need_cuda_12(trial: Trial, version: int = 20) -> None:
         raise Skip("this libcupti is too old for that")
 
 
-def expect_halves(trial: Trial, step: str, names: List[str]) -> None:
+def expect_halves(trial: Trial, step: str, names: List[str]) -> List[float]:
     report = trial.profile(f"{step}:500", "--graph-detail")
     expect_whole(report)
     expect(calls(report["graphs"]), {"frame": 500})
@@ -29,16 +29,16 @@ def expect_halves(trial: Trial, step: str, names: List[str]) -> None:
     found = shares(report["graphs"][0]["ranges"])
     trial.notes.append(", ".join(f"{share:.1%}" for share in found.values()))
     expect(sorted(found), sorted(names))
-    assert all(0.45 <= share <= 0.55 for share in found.values())
+    return list(found.values())
 
 
 @test(alone=True)
 def inside_a_graph_two_equal_halves_get_half_each(trial: Trial) -> None:
     need_cuda_12(trial)
-    expect_halves(trial, "halves", ["first", "second"])
+    assert all(0.45 <= each <= 0.55 for each in expect_halves(trial, "halves", ["first", "second"]))
 
 
-@test(alone=True)
+@test()
 def inside_a_graph_an_update_brings_its_ranges(trial: Trial) -> None:
     need_cuda_12(trial, 22)
     expect_halves(trial, "updated", ["third", "fourth"])

@@ -154,7 +154,7 @@ const std::vector<Setting>& table() {
       {"overhead", {"PCT", "a percentage from 0.01 to 100", take_overhead},
        "What --collect light may take of the program's time (1)"},
       {"graph-detail", on_or_off(&S::graph_detail),
-       "Times the nodes of a small share of graph launches; needs CUPTI"},
+       "Gives the shares of a graph's nodes and ranges; needs CUPTI"},
       {"cupti", path(&S::cupti, "LIB"), "The libcupti to use"},
       {"frame", text(&S::frame, "NAME"), "The range or kernel that marks a frame"},
       {"deadline", {"NAME=TIME", "a range and a time, like infer=33ms", take_deadline, false, true},

@@ -227,6 +227,8 @@ void StandIn::add_whole_graph(Buffers::Records& records, std::span<const Operati
   const int64_t count = ++whole_graphs_;
   if (version() == kCupti13 && !pinned_ && count > kLongRunOfGraphs) crash("a long run of graphs");
   const bool is_old = version() < kCupti12_9;
+  if (!is_old && nodes[0].work.in_graph == traced_by_nodes_)
+    crash("a graph traced whole after its nodes");
   if (is_old && nodes.size() > 1 && nodes[0].work.kind == kRigMemcpy) nodes = nodes.subspan(1);
   const bool untimed = is_old && version() >= kCupti12_2 && every(kUntimedGraphEvery, count);
   add_work(records, graph_record(nodes[0]), {nodes.front(), nodes.back(), 0, !untimed});
@@ -240,7 +242,10 @@ void StandIn::launched(std::span<const Operation> operations) {
       nodes.push_back(operation);
       continue;
     }
-    if (operation.work.in_graph != 0) wait_until(monotonic_ns() + kNodeCostNs);
+    if (operation.work.in_graph != 0) {
+      wait_until(monotonic_ns() + kNodeCostNs);
+      traced_by_nodes_ = operation.work.in_graph;
+    }
     const bool named = operation.work.kind == kRigKernel && operation.work.name != nullptr;
     add_work(records, work_record(operation, named ? kernel_name(operation.work.name) : nullptr),
              {operation, operation});

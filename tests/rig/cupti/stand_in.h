@@ -70,6 +70,7 @@ class StandIn final : public Tools {
   std::atomic<bool> hears_fatal_errors_ = false;
   std::atomic<bool> pinned_ = false;
   std::atomic<int64_t> whole_graphs_ = 0;
+  std::atomic<uint32_t> traced_by_nodes_ = 0;  // The latest such graph.
   Buffers buffers_;
 
   const int64_t drop_every_ = setting("RIG_DROP_EVERY");
