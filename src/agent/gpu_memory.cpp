@@ -34,9 +34,11 @@ class Allocations {
   static constexpr size_t kPlaces = 65536;
   static constexpr size_t kMostBlocks = 50000;
 
-  struct Peak {
-    uint64_t bytes;
-    uint64_t occasion;  // The call or epoch that set it.
+  // The call of a range, or else the epoch, in which an account last allocated.
+  struct Occasion {
+    uint64_t id;
+    uint64_t bytes_before;
+    uint32_t count;
   };
 
   static size_t home_of(uint64_t address) { return ring::mix(address, 0) % kPlaces; }
@@ -46,12 +48,13 @@ class Allocations {
     return at;
   }
   uint32_t account_of(ring::NameRef range, Session& session);
+  void follow_growth(uint32_t index, uint64_t occasion, Session& session);
   template <typename Visit>
   void for_each_account(const Block& block, Session& session, Visit visit);
 
   size_t count_;
   bool any_has_ended_;
-  std::array<Peak, ring::kAccounts> peaks_;
+  std::array<Occasion, ring::kAccounts> occasions_;
   std::array<uint16_t, ring::kSlots> accounts_by_slot_;
   std::array<Block, kPlaces> blocks_;
 } allocations;
@@ -74,14 +77,27 @@ uint32_t Allocations::account_of(ring::NameRef range, Session& session) {
 
 template <typename Visit>
 void Allocations::for_each_account(const Block& block, Session& session, Visit visit) {
-  visit(ring::kProcessAccount);
-  visit(ring::kFirstKindAccount + static_cast<uint32_t>(block.kind));
+  visit(ring::kProcessAccount, 0);
+  visit(ring::kFirstKindAccount + static_cast<uint32_t>(block.kind), 0);
   bool has_other = false;
   for (const ring::NameRef range : kept_ranges(block.ranges)) {
     const uint32_t index = account_of(range, session);
     const bool is_other = session.trailer->accounts[index].range != range;
-    if (!is_other || !std::exchange(has_other, true)) visit(index);
+    if (!is_other || !std::exchange(has_other, true)) visit(index, range);
   }
+}
+
+// Growth is what one occasion leaves to the next. The first may set things up, so it does not count.
+void Allocations::follow_growth(uint32_t index, uint64_t occasion, Session& session) {
+  Occasion& last = occasions_[index];
+  if (last.id == occasion) return;
+  ring::MemoryAccount& account = session.trailer->accounts[index];
+  const uint64_t live_bytes = account.live_bytes;
+  if (last.count == 2 && session.is_recording()) {
+    account.growth_bytes += static_cast<int64_t>(live_bytes - last.bytes_before);
+    if (live_bytes > last.bytes_before) ++account.rises;
+  }
+  last = {occasion, live_bytes, std::min(last.count + 1, 2U)};
 }
 
 void Allocations::add(const Block& block, Thread& thread) {
@@ -105,17 +121,14 @@ void Allocations::add(const Block& block, Thread& thread) {
     trailer.lacks_allocations = 1;
   }
   const uint64_t epoch = session.control->epoch.load(kRelaxed);
-  for_each_account(block, session, [&](uint32_t index) {
+  for_each_account(block, session, [&](uint32_t index, ring::NameRef range) {
+    const uint64_t pushed_ticks = thread.pushed_at_ticks(range);
+    follow_growth(index, pushed_ticks != 0 ? pushed_ticks : epoch + 1, session);
     ring::MemoryAccount& account = trailer.accounts[index];
     const uint64_t live_bytes = account.live_bytes += fits ? uint64_t{block.bytes} : 0;
     if (!session.is_recording()) return;
     account.allocated_bytes += block.bytes;
     if (live_bytes > account.peak_bytes) account.peak_bytes = live_bytes;
-    Peak& peak = peaks_[index];
-    if (live_bytes <= peak.bytes) return;
-    const uint64_t pushed_ticks = thread.pushed_at_ticks(account.range);
-    const Peak now{live_bytes, pushed_ticks != 0 ? pushed_ticks : epoch + 1};
-    if (std::exchange(peak, now).occasion != now.occasion) ++account.rises;
   });
 }
 
@@ -123,7 +136,7 @@ uint64_t Allocations::remove(uint64_t address, Session& session) {
   size_t gap = place_of(address);
   const Block block = blocks_[gap];
   if (block.address == 0) return 0;
-  for_each_account(block, session, [&](uint32_t index) {
+  for_each_account(block, session, [&](uint32_t index, ring::NameRef) {
     session.trailer->accounts[index].live_bytes -= block.bytes;
   });
   // Blocks that passed over this place move back, so that a search still finds them.
@@ -145,10 +158,16 @@ void Allocations::note_ended(HasEnded has_ended, const void* ended_context) {
   }
 }
 
+// exit() destroys its thread's objects before it runs any handler or static destructor.
+std::atomic<bool> is_exiting;
+struct ExitWatch {
+  ~ExitWatch() { is_exiting = true; }
+};
+
 }  // namespace
 
 void begin_memory_call(MemoryCall call, const uint64_t* arguments, Session& session) {
-  if (call.form < MemoryCall::kFree || session.control->exited != 0) return;
+  if (call.form < MemoryCall::kFree || is_exiting || session.control->exited != 0) return;
   const Locked locked(allocations.lock);
   // One call may unmap several blocks that lie end to end.
   const uint64_t wanted_bytes = call.form == MemoryCall::kUnmap ? arguments[1] : 1;
@@ -165,6 +184,9 @@ void end_memory_call(MemoryCall call, const uint64_t* arguments, Thread& thread,
   const uint64_t bytes =
       call.form == MemoryCall::kAllocateRows ? written_to(1) * arguments[3] : arguments[1];
   if (address == 0 || bytes == 0) return;
+  if (thread.id() == thread.session().segment->identity.pid) {
+    thread_local const ExitWatch watch;
+  }
   const RangeListId ranges = keep_ranges(thread.open_ranges(), thread.session());
   const Locked locked(allocations.lock);
   allocations.add({address, bytes, ranges, static_cast<uint64_t>(call.kind), 0, context}, thread);

@@ -33,7 +33,7 @@ void AttachedProcess::take_memory(int64_t time_ns) {
         run_.aggregator.release(row.name);
       }
     }
-    const auto add = [&](Metric metric, uint64_t value) {
+    const auto add = [&](Metric metric, auto value) {
       row.metric = metric;
       row.values = MetricSum::of(static_cast<double>(value));
       if (value != 0 || metric == Metric::kLiveBytes) run_.aggregator.add(time_ns, info_.id, row);
@@ -42,6 +42,7 @@ void AttachedProcess::take_memory(int64_t time_ns) {
     add(Metric::kLiveBytes, live_bytes);
     add(Metric::kPeakBytes, peak_bytes);
     add(Metric::kMemoryRises, account.rises.exchange(0));
+    add(Metric::kMemoryGrowth, account.growth_bytes.exchange(0));
   }
   if (trailer->lacks_allocations != 0 && !std::exchange(warned_of_allocations_, true)) {
     warn(time_ns, fmt::format("{} has more allocations than jetprof can follow, so its live and "

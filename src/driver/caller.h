@@ -22,6 +22,8 @@ class Caller {
   // Takes the short path where it can.
   CUresult call_shortly(const Invocation& invocation);
 
+  // Before anything else asks the thread for its ranges, which hides that they have changed.
+  void end_series();
   CUresult call_slowly(const Invocation& invocation) { return call(invocation, 0); }
 
   bool open_frame(uint32_t place, ring::NameRef name);
@@ -62,7 +64,6 @@ class Caller {
   // With no key for a launch that failed.
   [[gnu::noinline]] void shed_repeat(const Hook& hook, uint64_t key);
   bool begin_series(const Placed& placed);
-  void end_series();
 
   // One kernel serves layers of all sizes, which its neighbours tell apart better than its grid.
   uint64_t site_of(uint64_t work_hash, uint64_t surroundings) const {

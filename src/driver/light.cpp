@@ -85,6 +85,7 @@ CUresult Light::follow_memory(const Invocation& call) {
     agent::note_ended_memory(
         [](uint64_t address, const void*, const void*) { return is_pageable(address); });
   }
+  caller->end_series();
   agent::begin_memory_call(call.hook.memory, call.words.data(), *session);
   const CUresult result = session->is_recording() ? caller->call_slowly(call) : call.forward();
   if (result == CUDA_SUCCESS) {

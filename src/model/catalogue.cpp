@@ -70,6 +70,7 @@ constexpr auto kMetrics = std::to_array<MetricKind>({
     {Metric::kLiveBytes, "live_bytes", Unit::kBytes, Statistic::kMax, "CUDA memory"},
     {Metric::kPeakBytes, "peak_bytes", Unit::kBytes, Statistic::kMax},
     {Metric::kMemoryRises, "memory_rises"},
+    {Metric::kMemoryGrowth, "memory_growth_bytes", Unit::kBytes},
 });
 // clang-format on
 

@@ -91,7 +91,9 @@ enum class Metric : uint16_t {
   kAllocatedBytes = 14,
   kLiveBytes = 15,  // At the window's end.
   kPeakBytes = 16,
-  kMemoryRises = 17,  // Calls of the range, or windows of the process, that set a new peak.
+  // How many calls of the range, or windows of the process, left more behind; and the net bytes.
+  kMemoryRises = 17,
+  kMemoryGrowth = 18,
 };
 
 // Which figure of a MetricSum stands for it.

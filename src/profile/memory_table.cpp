@@ -10,7 +10,9 @@ constexpr size_t kMostHolders = 2048;
 }  // namespace
 
 void MemoryTable::add(ProcessId process, const Name* name, const MetricRow& row, TimeSpan window) {
-  if (holders_.size() > kMostHolders) holders_.erase(holders_.begin());
+  if (holders_.size() > kMostHolders) {
+    holders_.erase(std::ranges::min_element(holders_, {}, [](const auto& each) { return each.second.seen.to_ns; }));
+  }
   const bool is_range = name != nullptr && row.range != kNoName;
   const Name named = name != nullptr ? *name : Name();
   const auto [entry, is_new] = holders_.try_emplace({process, is_range, named.text, named.domain});
@@ -30,13 +32,12 @@ void MemoryTable::add(ProcessId process, const Name* name, const MetricRow& row,
   } else if (row.metric == Metric::kMemoryRises) {
     holder.rises += whole(row.values.sum);
     widen(holder.rising);
+  } else if (row.metric == Metric::kMemoryGrowth) {
+    holder.growth_bytes += row.values.sum;
   } else {
     holder.peak_bytes = std::max(holder.peak_bytes, most);
   }
-  if (row.metric != Metric::kLiveBytes) return;
-  if (holder.seen.to_ns == 0)
-    holder.first_live_bytes = most - std::min(most, holder.allocated_bytes);
-  if (window.to_ns >= holder.seen.to_ns) holder.live_bytes = most;
+  if (row.metric == Metric::kLiveBytes && window.to_ns >= holder.seen.to_ns) holder.live_bytes = most;
   widen(holder.seen);
 }
 

@@ -20,19 +20,19 @@ struct MemoryProfile {
   uint64_t live_bytes = 0;  // At the end of the span, or of the process.
   uint64_t peak_bytes = 0;
 
-  uint64_t first_live_bytes = 0;  // As far as it was allocated before the span.
+  double growth_bytes = 0;  // Metric::kMemoryGrowth
   uint64_t rises = 0;             // Metric::kMemoryRises
   TimeSpan rising{kForeverNs, 0};
   TimeSpan seen{kForeverNs, 0};
 };
 
-// Bounded: the processes that came first are forgotten first.
+// Bounded: what was seen longest ago is forgotten first.
 class MemoryTable {
  public:
   static bool takes(Metric metric) {
-    return metric >= Metric::kAllocatedBytes && metric <= Metric::kMemoryRises;
+    return metric >= Metric::kAllocatedBytes && metric <= Metric::kMemoryGrowth;
   }
-  // `name` is that of the row's range or kind. A window's rows come in the order of their keys.
+  // `name` is that of the row's range or kind.
   void add(ProcessId process, const Name* name, const MetricRow& row, TimeSpan window);
   std::vector<MemoryProfile> list() const;
 

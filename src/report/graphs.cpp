@@ -37,7 +37,7 @@ std::vector<GraphReport> graph_reports(const Profile& profile) {
     double nodes_ns = 0;
     for (const auto& [node, times] : graph.nodes) nodes_ns += times.sum;
     list.push_back({name,
-                    launches.count,
+                    {launches.count, range_gpu_doubt(profile)},
                     {total_ns, doubt},
                     {ratio(total_ns, launches.count), doubt},
                     shares_of(graph.nodes, nodes_ns),

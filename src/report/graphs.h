@@ -14,7 +14,7 @@ struct GraphPart {
 
 struct GraphReport {
   std::string name;
-  uint64_t calls = 0;
+  Count calls;
   Duration total;
   MeanDuration mean;
   std::vector<GraphPart> nodes, ranges;  // Largest first.

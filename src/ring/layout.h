@@ -213,7 +213,8 @@ using Uuid = std::array<char, 16>;
 struct MemoryAccount {
   std::atomic<uint64_t> live_bytes;       // Agent.
   std::atomic<uint64_t> peak_bytes;       // Agent raises, collector takes.
-  std::atomic<uint64_t> allocated_bytes;  // Agent adds, collector takes; like the next one.
+  std::atomic<uint64_t> allocated_bytes;  // Agent adds, collector takes; like the next two.
+  std::atomic<int64_t> growth_bytes;      // Metric::kMemoryGrowth
   std::atomic<uint32_t> rises;            // Metric::kMemoryRises
   std::atomic<NameRef> range;
 };
@@ -251,7 +252,7 @@ struct Trailer {
   std::atomic<uint32_t> lacks_allocations;        // The agent's table of them was full.
   std::array<MemoryAccount, kAccounts> accounts;  // They get their pages at the first allocation.
 };
-inline constexpr uint64_t kTrailerBytes = 24576;  // With room to grow: what is not written is 0.
+inline constexpr uint64_t kTrailerBytes = 28672;  // With room to grow: what is not written is 0.
 
 struct Segment {
   Identity identity;

@@ -115,6 +115,24 @@ class Inside(Case):
         self.assertNotIn("live_bytes", named(report["ranges"], "frame"))
         self.assertNotIn("gpu_memory_growth", [each["kind"] for each in report["findings"]])
 
+    def test_growth_is_what_one_call_leaves_to_the_next(self) -> None:
+        def grows(steps: str) -> bool:
+            found = self.steps("light", steps, "--window", "50ms")["findings"]
+            return "gpu_memory_growth" in [each["kind"] for each in found]
+
+        large = f"push:infer allocate:{500 * MIB}"
+        leaks = f"repeat:30 push:infer allocate:{MIB} pop end"
+        self.assertTrue(grows(f"{large} free pop {leaks}"))
+        churn = f"allocate:100 allocate:{80 * MIB} free"
+        self.assertFalse(grows(f"{large} pop repeat:100 push:infer {churn} pop end"))
+        self.assertFalse(grows(f"{leaks} repeat:50 push:frame a:1:5 sleep:10 pop end"))
+
+    def test_an_allocation_outside_the_region_hides_no_change_of_range(self) -> None:
+        turn = "push:x start a:1000:0 stop pop push:y allocate:10 start a:1000:0 stop pop"
+        report = self.steps("light", f"repeat:20 {turn} end sync", "--profile-from-start", "off")
+        self.assertEqual(report["no_range"]["gpu_calls"], 0)
+        self.assertEqual([row["gpu_calls"] for row in report["ranges"]], [20000, 20000])
+
     def test_every_kind_counts_until_its_context_ends(self) -> None:
         for level in LEVELS:
             with self.subTest(level):

@@ -129,6 +129,11 @@ void free_latest() {
   allocated.pop_back();
 }
 
+void free_at_exit() {
+  freed_at_exit = allocated.back();
+  if (std::atexit([] { CALL(cuMemFree_v2, freed_at_exit); }) != 0) std::exit(1);
+}
+
 void allocate_every_kind() {
   CUdeviceptr address = 0;
   void* pinned = nullptr;
@@ -179,7 +184,7 @@ void take(const std::string& verb, const std::string& text) {
   if (verb == "copies") return copy();
   if (verb == "allocate") return allocate(n);
   if (verb == "free") return free_latest();
-  if (verb == "free-at-exit") freed_at_exit = allocated.back();
+  if (verb == "free-at-exit") return free_at_exit();
   if (verb == "every-kind") return allocate_every_kind();
   if (verb == "shuffle") return shuffle(n);
   if (verb == "sync") CALL(cuStreamSynchronize, stream);
@@ -247,11 +252,6 @@ void play(Steps steps) {
 
 int main(int argc, char** argv) {
   way = argv[1];
-  // As the runtime's own teardown, it runs after the handlers that come later.
-  if (std::atexit([] {
-        if (freed_at_exit != 0) CALL(cuMemFree_v2, freed_at_exit);
-      }) != 0)
-    return 1;
   CALL(cuInit, 0);
   begin();
   play(std::vector<std::string>(argv + 2, argv + argc));

@@ -52,7 +52,7 @@ Json rows_json(const Report& report, const std::vector<ReportRow>& rows, bool wi
 }
 
 Json graph_json(const GraphReport& graph) {
-  Json json = {{"name", valid_utf8(graph.name)}, {"calls", graph.calls}};
+  Json json = {{"name", valid_utf8(graph.name)}, {"calls", graph.calls.value}};
   put(json, "total_ns", graph.total, "partial");
   if (graph.nodes.empty()) return json;
   const auto part_json = [](const GraphPart& part) {
