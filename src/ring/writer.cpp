@@ -11,6 +11,7 @@
 #include "ring/futex.h"
 #include "ring/memfd.h"
 #include "ring/pages.h"
+#include "ring/program_name.h"
 
 namespace jetprof::ring {
 namespace {
@@ -64,7 +65,7 @@ NewSegment create_segment(uint64_t ring_bytes, TickSource ticks, bool forked) {
               ring_bytes,
               static_cast<uint32_t>(getpid()),
               forked};
-  std::strncpy(identity.name.data(), program_invocation_short_name, identity.name.size() - 1);
+  name_this_program(identity.name);
   return {segment, fd.release()};
 }
 
