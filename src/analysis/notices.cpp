@@ -218,16 +218,13 @@ std::vector<Warning> timed_warnings(const Profile& profile) {
     }
   }
   if (profile.frame) warn_of_frame(*profile.frame, list);
-  if (profile.frame && profile.frame->lanes.size() > 1) {
-    const FrameProfile& frame = *profile.frame;
-    list.push_back({fmt::format(
-        "{} processes ran '{}' at the same time. {}", frame.lanes.size(), frame.typed,
-        frame.counts_first_lane ? fmt::format("The frame is that of {}; `jetprof report` adds the "
-                                              "others as frames of their own.",
-                                              profile.label_of_lane(0))
-                                : "Their frames are counted together.")});
+  for (const FrameProfile& other : profile.other_frames) warn_of_frame(other, list);
+  if (profile.frame && profile.frame->lanes.size() > 1 && !profile.frame->counts_first_lane) {
+    list.push_back(
+        {fmt::format("{} processes ran '{}' at the same time. Their frames are counted together.",
+                     profile.frame->lanes.size(), profile.frame->typed)});
   } else if (const double share = gpu_share_outside_frames(profile).value_or(0);
-             share >= kMuchOutsideFrames) {
+             share >= kMuchOutsideFrames && profile.other_frames.empty()) {
     list.push_back({fmt::format("{} of the GPU time while frames ran is in no frame: it was "
                                 "launched between frames, or by another thread or process. Open "
                                 "the frame's range where that work is launched.",

@@ -18,15 +18,12 @@ double metric_sum(const Metrics& metrics, Metric metric) {
 }  // namespace
 
 std::optional<uint64_t> timed_calls(const Metrics& metrics) {
-  if (sum_of(metrics, Metric::kTimeBias).count + sum_of(metrics, Metric::kUntimedCalls).count ==
-      0) {
-    return std::nullopt;
-  }
+  if (!has_estimates(metrics)) return std::nullopt;
   return static_cast<uint64_t>(std::min(metric_sum(metrics, Metric::kTimedCalls), 1e18));
 }
 
 Doubt sampling_doubt(const Metrics& metrics, uint64_t calls, int64_t total_ns) {
-  if (!timed_calls(metrics)) return {};
+  if (!has_estimates(metrics)) return {};
   if (total_ns <= 0) return {Trust::kUnknown, Reason::kNotTimed};
   const double error_ns = metric_sum(metrics, Metric::kTimeBias) +
                           kStandardErrors * std::sqrt(metric_sum(metrics, Metric::kTimeVariance));

@@ -80,6 +80,7 @@ struct Fields<RunInfo> {
     field(9, run.frame);
     field(10, run.deadlines_ns);
     field(11, run.limits);
+    field(65, run.more_frames);
   }
 };
 

@@ -298,7 +298,7 @@ class AttachedProcess::Visitor {
 void AttachedProcess::miss_deadline(const RangeEvent& frame, int64_t took_ns,
                                     int64_t deadline_ns) const {
   const int64_t end_ns = frame.start_ns + took_ns;
-  if (!run_.recorder.would_trigger(FlightRecorder::Cause::kDeadline, end_ns)) return;
+  if (!run_.recorder.admit_late_frame(took_ns, end_ns)) return;
   run_.recorder.trigger(
       FlightRecorder::Cause::kDeadline,
       fmt::format("{} took {:.3f} ms{}, past its deadline of {:g} ms",

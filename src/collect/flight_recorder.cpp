@@ -43,6 +43,14 @@ std::optional<uint32_t> FlightRecorder::trigger(Cause cause, const std::string& 
   return snapshots_;
 }
 
+bool FlightRecorder::admit_late_frame(int64_t took_ns, int64_t time_ns) {
+  int64_t& from_ns = allowed_from_ns_[static_cast<size_t>(Cause::kDeadline)];
+  if (time_ns < from_ns && (following_ || took_ns / 2 < last_late_frame_ns_)) return false;
+  from_ns = time_ns;
+  last_late_frame_ns_ = took_ns;
+  return true;
+}
+
 void FlightRecorder::follow(int64_t now_ns, bool last) {
   if (!following_) return;
   last = last || now_ns >= following_->trigger_ns + kAfterNs;

@@ -30,6 +30,9 @@ class FlightRecorder {
   bool would_trigger(Cause cause, int64_t time_ns) const {
     return time_ns >= allowed_from_ns_[static_cast<size_t>(cause)];
   }
+  // Whether a late frame gets a snapshot. The first miss is often a slight one, or warm-up, so one
+  // that took twice as long does not wait.
+  bool admit_late_frame(int64_t took_ns, int64_t time_ns);
   // Saves what has come since a trigger, if it is time to or `last`.
   void follow(int64_t now_ns, bool last = false);
 
@@ -62,6 +65,7 @@ class FlightRecorder {
   Tape<ApiEvent> api_;
   Tape<RangeEvent> ranges_;
   std::array<int64_t, 4> allowed_from_ns_{};
+  int64_t last_late_frame_ns_ = 0;  // How long it took.
   uint32_t snapshots_ = 0;
   std::optional<Trace> following_;  // The open snapshot, without events.
   int saves_left_ = 0;

@@ -8,7 +8,6 @@
 #include "input/events/database.h"
 #include "input/events/importer.h"
 #include "input/events/torch_trace.h"
-#include "input/input_file.h"
 #include "input/logs/jtop_log.h"
 #include "input/logs/tegrastats_log.h"
 #include "input/tables/nsys_stats.h"
@@ -20,6 +19,8 @@
 
 namespace jetprof {
 namespace {
+
+constexpr size_t kTextHeadBytes = size_t{64} << 10;
 
 // Also true of a file that ends within the magic, so that it is refused as cut off.
 bool begins_like(std::string_view head, std::string_view magic) {
@@ -59,15 +60,19 @@ void import_database(const InputFile& file, const InputOptions& options, RecordS
                        "7zXZ")) {
     throw Error(file.label() + " is compressed; unpack it first.");
   }
-  throw Error(file.label() +
-              " is not in a format that jetprof reads; give a .jprof capture, a database from "
-              "nvprof or nsys, what nvprof, `nsys stats` or trtexec printed, trtexec's or "
-              "PyTorch's JSON, or a log of tegrastats or jtop.");
+  throw Error(
+      file.label() +
+      " is not in a format that jetprof reads; give a .jprof capture, a database from "
+      "nvprof or nsys, what nvprof, `nsys stats` or trtexec printed, trtexec's or "
+      "PyTorch's JSON, or a log of tegrastats or jtop." +
+      (head.size() < kTextHeadBytes
+           ? ""
+           : " A table or log must begin in the first 64 KiB, so cut off what comes before it."));
 }
 
 void import_text(const InputFile& file, const InputOptions& options, RecordSink& sink) {
   UnpackedStream text(file.path(), file.label());
-  const std::string bytes = text.first(size_t{64} << 10);
+  const std::string bytes = text.first(kTextHeadBytes);
   const std::string head = decode_text(bytes);
   for (const TextFormat* format : {&kTegrastatsLog, &kNvprofTable, &kNsysStats, &kTrtexecLog,
                                    &kTrtexecProfile, &kTrtexecTimes, &kTorchTrace, &kJtopLog}) {
@@ -86,7 +91,10 @@ void import_text(const InputFile& file, const InputOptions& options, RecordSink&
 }  // namespace
 
 void read_input(const std::string& path, const InputOptions& options, RecordSink& sink) {
-  const InputFile file(path);
+  read_input(InputFile(path), options, sink);
+}
+
+void read_input(const InputFile& file, const InputOptions& options, RecordSink& sink) {
   if (begins_like(file.head(), kSqliteMagic)) {
     import_database(file, options, sink);
   } else if (looks_like_capture(file.head())) {

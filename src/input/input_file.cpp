@@ -5,7 +5,9 @@
 #include <sys/stat.h>
 
 #include <cstdlib>
+#include <utility>
 
+#include "input/events/database.h"
 #include "model/error.h"
 #include "os/fd.h"
 #include "os/file.h"
@@ -43,10 +45,16 @@ InputFile::InputFile(const std::string& path) : label_(path == "-" ? "standard i
         fmt::format("There is nothing in {}: it is empty; record or copy it again.", label_));
   }
   head_ = std::move(*head);
+  // Without a name, a copy goes however this program ends. SQLite needs the name.
+  const std::string link = fmt::format("/proc/self/fd/{}", copy_.file.get());
+  if (copy_.file && !head_.starts_with(kSqliteMagic) && access(link.c_str(), R_OK) == 0) {
+    unlink(std::exchange(copy_.path, link).c_str());
+    copy_.has_name = false;
+  }
 }
 
 InputFile::Temporary::~Temporary() {
-  if (!path.empty()) unlink(path.c_str());
+  if (has_name && !path.empty()) unlink(path.c_str());
 }
 
 void InputFile::copy_from(int fd) {
@@ -57,8 +65,8 @@ void InputFile::copy_from(int fd) {
                              folder, errno_text()));
   };
   std::string name = folder + "/jetprof-input-XXXXXX";
-  const Fd copy(mkostemp(name.data(), O_CLOEXEC));
-  if (!copy) throw cannot_copy();
+  copy_.file = Fd(mkostemp(name.data(), O_CLOEXEC));
+  if (!copy_.file) throw cannot_copy();
   copy_.path = name;
 
   std::string chunk(kHeadBytes, '\0');
@@ -67,7 +75,8 @@ void InputFile::copy_from(int fd) {
     if (size == 0) return;
     if (size < 0 && errno == EINTR) continue;
     if (size < 0) cannot_read(label_);
-    if (!write_all(copy.get(), {chunk.data(), static_cast<size_t>(size)})) throw cannot_copy();
+    if (!write_all(copy_.file.get(), {chunk.data(), static_cast<size_t>(size)}))
+      throw cannot_copy();
   }
 }
 

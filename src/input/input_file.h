@@ -2,6 +2,8 @@
 
 #include <string>
 
+#include "os/fd.h"
+
 namespace jetprof {
 
 // An input as a regular file that is not empty. Standard input ("-") or a pipe is first copied to a
@@ -23,6 +25,8 @@ class InputFile {
   struct Temporary {
     ~Temporary();
     std::string path;
+    Fd file;
+    bool has_name = true;
   };
 
   void copy_from(int fd);

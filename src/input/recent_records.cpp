@@ -78,7 +78,8 @@ Profile RecentRecords::profile() const {
   }
   span.from_ns = std::min(span.to_ns, std::max(span.from_ns, span.to_ns - span_ns_));
 
-  ProfileBuilder builder({.span = span, .frame = frame_, .max_slots = 16});
+  ProfileBuilder builder(
+      {.span = span, .frame = frame_, .more_frames = more_frames_, .max_slots = 16});
   builder.write(run_);
   NameList names;
   for (const auto& [id, known] : names_) names.defined.emplace_back(id, known.name);

@@ -23,9 +23,10 @@ class RecentRecords : public RecordSink {
  public:
   static constexpr size_t kHistoryWindows = 120;
 
-  // `frame` is as typed after --frame. If it is empty, that of the run holds.
-  explicit RecentRecords(int64_t span_ns, std::string frame = {})
-      : span_ns_(span_ns), frame_(std::move(frame)) {}
+  // The frames are as typed after --frame. If there are none, those of the run hold.
+  explicit RecentRecords(int64_t span_ns, std::string frame = {},
+                         std::vector<std::string> more_frames = {})
+      : span_ns_(span_ns), frame_(std::move(frame)), more_frames_(std::move(more_frames)) {}
 
   void write(const Record& record) override;
   // A new segment of the stream defines again the names that it uses.
@@ -50,6 +51,7 @@ class RecentRecords : public RecordSink {
 
   int64_t span_ns_;
   std::string frame_;
+  std::vector<std::string> more_frames_;
   RunInfo run_;
   int64_t time_ns_ = 0;
   std::unordered_map<NameId, KnownName> names_;

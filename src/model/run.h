@@ -39,6 +39,8 @@ struct DeviceInfo {
   bool operator==(const DeviceInfo&) const = default;
 };
 
+inline constexpr size_t kMaxFrameNames = 8;
+
 struct RunInfo {
   std::string id;      // Unique; letters, digits and '-'.
   std::string source;  // "run" or "daemon"; for an import "nvprof", "nsys", "tegrastats"...
@@ -48,9 +50,10 @@ struct RunInfo {
   std::optional<int64_t> start_wall_ns;  // Unix time at time 0.
   CollectLevel collect = CollectLevel::kGpu;
   std::map<std::string, std::string> tags;
-  std::string frame;                            // --frame
+  std::string frame;                            // The last --frame
   std::map<std::string, int64_t> deadlines_ns;  // --deadline, by range name
   std::map<std::string, double> limits;  // Per sensor name: where the board starts to throttle.
+  std::vector<std::string> more_frames;  // The others of --frame.
 
   bool operator==(const RunInfo&) const = default;
 };

@@ -24,8 +24,7 @@ bool Profile::gpu_observed() const {
 }
 
 bool Profile::gpu_sampled() const {
-  return sum_of(metrics, Metric::kTimeBias).count + sum_of(metrics, Metric::kUntimedCalls).count !=
-             0 ||
+  return has_estimates(metrics) ||
          std::ranges::any_of(processes, [](const ProcessProfile& process) {
            return process.info.gpu_status == GpuStatus::kSampling;
          });
@@ -75,10 +74,23 @@ std::vector<std::string> Profile::sensors_with(Sensor role) const {
   return names;
 }
 
-std::string Profile::label_of_lane(size_t lane) const {
-  const auto found = std::ranges::find(processes, frame->lanes[lane].back(),
+std::string Profile::process_of_frame() const {
+  if (frame->lanes.size() < 2) return {};
+  const auto found = std::ranges::find(processes, frame->lanes[0].back(),
                                        [](const ProcessProfile& each) { return each.info.id; });
   return found == processes.end() ? "an earlier process" : label_of(found->info);
+}
+
+std::string Profile::label_of_frame() const {
+  const std::string process = process_of_frame();
+  return process.empty() ? frame->typed : frame->typed + " in " + process;
+}
+
+void Profile::swap_frame(size_t other) {
+  std::swap(*frame, other_frames[other]);
+  for (std::vector<Slot>* slots : {&timeline.slots, &opening}) {
+    for (Slot& slot : *slots) std::swap(slot.of_frame(0), slot.of_frame(other + 1));
+  }
 }
 
 const RunProfile& Profile::run_at(int64_t time_ns) const {

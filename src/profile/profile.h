@@ -14,6 +14,7 @@
 #include "model/time_span.h"
 #include "profile/graph_table.h"
 #include "profile/memory_table.h"
+#include "profile/memory_trend.h"
 #include "profile/timeline.h"
 
 namespace jetprof {
@@ -43,6 +44,12 @@ using Metrics = std::vector<MetricRow>;
 inline MetricSum sum_of(const Metrics& metrics, Metric metric) {
   const auto found = std::ranges::find(metrics, metric, &MetricRow::metric);
   return found == metrics.end() ? MetricSum() : found->values;
+}
+
+// Whether the light level estimated, or left untimed, some of the work that they are about.
+inline bool has_estimates(const Metrics& metrics) {
+  return sum_of(metrics, Metric::kTimeBias).count != 0 ||
+         sum_of(metrics, Metric::kUntimedCalls).count != 0;
 }
 
 // A window's row with the GPU that its ProcessWindow names.
@@ -99,6 +106,7 @@ struct ProcessProfile {
   Totals ranges;
   std::vector<OnGpu<StreamRow>> streams;
   Metrics metrics;
+  MemoryTrend memory;
 };
 
 struct RunProfile {
@@ -141,7 +149,7 @@ struct FrameProfile : Timing {
   std::vector<NamedWorstFrame> worst;  // Longest first.
   int64_t uneven_roll_ups_ns = 0;      // Frames paused in them, so they are in no Slot::running.
   // Processes that ran it at the same time are in different lanes, and a restart stays in its lane.
-  // Only the first lane is counted, unless ProfileOptions::counts_frames_of chose.
+  // These sums are those of the first lane, unless ProfileOptions::counts_frames_of chose.
   std::vector<std::vector<ProcessId>> lanes;
   bool counts_first_lane = true;
 };
@@ -192,6 +200,7 @@ struct Profile {
   std::vector<GpuOverlap> gpu_overlaps;
   Pauses pauses;
   std::optional<FrameProfile> frame;
+  std::vector<FrameProfile> other_frames;  // Of further names, and further lanes.
   Timeline timeline;
   std::vector<Slot> opening;  // The first minutes of work, window by window, however long the run.
   std::vector<Note> notes;    // By time. Of each kind the first and the latest are kept.
@@ -218,8 +227,13 @@ struct Profile {
   // Null if it has no readings. For a role that only one sensor has.
   const SensorSummary* sensor(Sensor role) const;
   std::vector<std::string> sensors_with(Sensor role) const;
-  // The latest process in a lane of the frame, as "camera (pid 4242)".
-  std::string label_of_lane(size_t lane) const;
+  // The frame's latest process, as "camera (pid 4242)". Empty unless others run that name too.
+  std::string process_of_frame() const;
+  // "infer", or "infer in camera (pid 4242)".
+  std::string label_of_frame() const;
+  // Exchanges `frame` with one of `other_frames`, since the analysis looks only at `frame`.
+  // Slot::frame_histogram stays as it is.
+  void swap_frame(size_t other);
   const RunProfile& run_at(int64_t time_ns) const;
   bool was_alive(const ProcessInfo& process) const;
   // False if a span, or a later part of a rotated capture, leaves out the start of the run.
@@ -230,10 +244,13 @@ struct Profile {
 
 // The defaults suit a collector: with 150 names and 60 sensors they take 2 MB.
 struct ProfileOptions {
-  TimeSpan span{0, kForeverNs};        // A window counts if its middle lies inside.
-  std::string frame;                   // As typed (see name_matcher). If empty, that of RunInfo.
-  std::optional<int64_t> deadline_ns;  // For the frame. If absent, that of RunInfo.
-  std::function<bool(ProcessId)> counts_frames_of;  // See FrameProfile::lanes. May be empty.
+  TimeSpan span{0, kForeverNs};          // A window counts if its middle lies inside.
+  std::string frame;                     // As typed (see name_matcher). If empty, that of RunInfo.
+  std::vector<std::string> more_frames;  // With `frame`.
+  std::optional<int64_t> deadline_ns;    // For each frame. If absent, that of RunInfo.
+  std::map<std::string, int64_t> deadlines_ns;  // For single frames, by their names as typed.
+  // If it is given there is one frame, of the processes that it chooses.
+  std::function<bool(ProcessId)> counts_frames_of;
   std::optional<IdlePower> idle;  // For energy above idle. If absent, it is sought in the span.
   std::vector<std::string> wanted_marks;  // Kept in Profile::notes, however many others there are.
   bool by_process = false;

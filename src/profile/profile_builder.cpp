@@ -4,13 +4,11 @@
 #include <cmath>
 #include <variant>
 
-#include "profile/frame_lanes.h"
+#include "profile/frame_builder.h"
 #include "profile/profile.h"
 #include "profile/region_notes.h"
 #include "profile/row_table.h"
 #include "profile/run_log.h"
-#include "profile/running_frames.h"
-#include "text/deadline.h"
 #include "text/names.h"
 
 namespace jetprof {
@@ -23,7 +21,6 @@ constexpr size_t kFollowedRanges = 8;
 constexpr size_t kMaxSensors = 256;
 constexpr size_t kMaxStreams = 96;
 constexpr size_t kMaxPauses = 1024;
-constexpr size_t kMaxOtherFrames = 4;
 constexpr int64_t kOpeningWindows = 256;
 
 // The largest rows of one table, which have series in the timeline.
@@ -65,9 +62,7 @@ class ProfileBuilder::State {
         span_(options_.span),
         log_(options_),
         rows_(options_),
-        grid_(options_.max_slots) {
-    choose_frame(options_.frame);
-  }
+        grid_(options_.max_slots) {}
 
   void add(const RunInfo& info) {
     if (log_.begins_another_run(info)) {
@@ -75,7 +70,7 @@ class ProfileBuilder::State {
       rows_.retire_all();
     }
     log_.add(info);
-    if (!frame_) choose_frame(info.frame);
+    frames_.choose(info.frame, info.more_frames);
   }
   void add(const NameList& names) {
     for (const auto& [id, name] : names.defined) rows_.define(id, name);
@@ -93,15 +88,10 @@ class ProfileBuilder::State {
   Profile build(bool take, const std::vector<Damage>& gaps = {});
 
  private:
-  void choose_frame(const std::string& typed);
-  bool is_frame(Entry& entry) { return entry.is_frame ? *entry.is_frame : decide_frame(entry); }
-  bool decide_frame(Entry& entry);
-  bool counts_as_frame(Entry& entry, ProcessId process);
   bool admit(TimeSpan window);
   void add(const Window& window);
   void add(const ProcessWindow& window);
   void add_untimed(ProcessWindow window);
-  void add_frames(const ProcessWindow& window);
   void add(Pauses pauses);
   void add_to_opening();
   void add_to_running(const Window& window);
@@ -124,10 +114,6 @@ class ProfileBuilder::State {
   Followed followed_gpu_{kFollowedGpuRows};
   Followed followed_ranges_{kFollowedRanges};
   std::vector<FollowedSensor> sensors_;  // In the order of their series.
-  std::optional<FrameProfile> frame_;
-  NameMatcher matches_frame_;
-  FrameLanes lanes_;
-  RunningFrames running_;
   Overlap overlap_;
   Loss loss_;
   std::vector<GpuOverlap> gpu_overlaps_;
@@ -142,32 +128,8 @@ class ProfileBuilder::State {
   size_t slot_ = 0;                // its slot,
   Slot sums_;                      // and what it adds to that.
   SensorStats power_;              // The module's, in that window.
+  FrameBuilder frames_{options_, log_, window_, sums_};
 };
-
-void ProfileBuilder::State::choose_frame(const std::string& typed) {
-  if (typed.empty()) return;
-  frame_.emplace().typed = typed;
-  matches_frame_ = name_matcher(typed);
-}
-
-// Adding up two different names would count each frame twice, so the first one seen is the frame.
-bool ProfileBuilder::State::decide_frame(Entry& entry) {
-  entry.is_frame = false;
-  if (!frame_ || !matches_frame_(*entry.name)) return false;
-  if (!frame_->name) frame_->name = *entry.name;
-  entry.is_frame = *frame_->name == *entry.name ||
-                   (frame_->typed.ends_with('*') && frame_->name->kind == entry.name->kind);
-  if (!*entry.is_frame && frame_->others.size() < kMaxOtherFrames) {
-    frame_->others.push_back(unambiguous_name(*entry.name));
-  }
-  return *entry.is_frame;
-}
-
-bool ProfileBuilder::State::counts_as_frame(Entry& entry, ProcessId process) {
-  if (!frame_ || !is_frame(entry)) return false;
-  const size_t lane = lanes_.lane_of(process, window_.to_ns, log_);
-  return options_.counts_frames_of ? options_.counts_frames_of(process) : lane == 0;
-}
 
 bool ProfileBuilder::State::admit(TimeSpan window) {
   const TimeSpan& asked = options_.span;
@@ -190,7 +152,8 @@ void ProfileBuilder::State::add(const Window& window) {
   if (!admit(window_)) return;
   slot_ = grid_.place(window_);
   overlap_.merge(window.overlap);
-  sums_ = {.overlap = window.overlap};
+  sums_ = {};
+  sums_.overlap = window.overlap;
   for (const GpuOverlap& each : window.overlap_by_gpu()) merge_into(gpu_overlaps_, each);
   if (window.pauses) add(*window.pauses);
   std::map<GpuIndex, int64_t> busiest_ns;
@@ -205,13 +168,14 @@ void ProfileBuilder::State::add(const Window& window) {
   for (const ProcessWindow& process : window.derived) {
     if (process.content == Content::kEstimated) add(process);
     if (process.content == Content::kUntimed) add_untimed(process);
-    if (process.content == Content::kLatencies) add_frames(process);
+    if (process.content == Content::kLatencies)
+      frames_.add_latencies(process, log_.process(process.process).info.id, rows_);
   }
   grid_.slot(slot_).merge(sums_);
   if (opening_end_ns_ || has_events(window)) add_to_opening();
   power_ = {};
   for (const SensorRow& sensor : window.sensors) add(sensor);
-  if (frame_) add_to_running(window);
+  add_to_running(window);
   rows_.enforce_quotas(duration_ns);
 }
 
@@ -233,33 +197,6 @@ void ProfileBuilder::State::add_untimed(ProcessWindow window) {
   add(window);
 }
 
-void ProfileBuilder::State::add_frames(const ProcessWindow& window) {
-  if (!frame_) return;
-  const auto counts = [&](NameId id) {
-    Entry* entry = rows_.find(id);
-    return entry != nullptr && counts_as_frame(*entry, log_.process(window.process).info.id);
-  };
-  const auto name_of = [&](NameId id) {
-    const Entry* entry = rows_.find(id);
-    return entry != nullptr ? std::optional(*entry->name) : std::nullopt;
-  };
-  for (const Row& row : window.rows) {
-    if (!counts(row.name)) continue;
-    frame_->latencies.merge(row.totals, row.histogram);
-    sums_.frame_latencies.merge(row.totals);
-  }
-  std::vector<NamedWorstFrame>& worst = frame_->worst;
-  for (const WorstFrame& frame : window.worst_frames) {
-    const auto place =
-        std::ranges::upper_bound(worst, frame.times.latency_ns, std::greater(),
-                                 [](const WorstFrame& each) { return each.times.latency_ns; });
-    if (place - worst.begin() >= std::ptrdiff_t{kMaxWorstFrames} || !counts(frame.name)) continue;
-    worst.insert(place, {frame, name_of(frame.where), name_of(frame.kernel)})->start_ns =
-        log_.profile_ns(frame.start_ns);
-    if (worst.size() > kMaxWorstFrames) worst.pop_back();
-  }
-}
-
 void ProfileBuilder::State::add(Pauses pauses) {
   for (TimeSpan& span : pauses.spans)
     span = {log_.profile_ns(span.from_ns), log_.profile_ns(span.to_ns)};
@@ -277,22 +214,17 @@ void ProfileBuilder::State::add_to_opening() {
 void ProfileBuilder::State::add_to_running(const Window& window) {
   RunningFrames::Part part{.span = window_,
                            .run_offset_ns = log_.profile_ns(0),
-                           .sums = {.frames = sums_.frames.calls,
-                                    .periods = sums_.frame_periods,
-                                    .busy_ns = sums_.overlap.busy_ns,
-                                    .gpu_ns = sums_.gpu.total_ns,
-                                    .frame_gpu_ns = sums_.frame_gpu_ns},
+                           .sums = {.busy_ns = sums_.overlap.busy_ns, .gpu_ns = sums_.gpu.total_ns},
                            .power_mj = power_.integral_value_s,
                            .power_ns = power_.covered_ns};
   if (window.pauses) part.off_ns = window.pauses->total_ns;
-  running_.add(part);
-  running_.settle({.at_start = span_.from_ns != 0 || log_.extent().from_ns != 0},
-                  [&](int64_t start_ns, const RunningSums& sums) {
-                    for (TimelineGrid* grid : {&grid_, &opening_}) {
-                      if (const auto i = grid->index_at(start_ns))
-                        grid->slot(*i).running.merge(sums);
-                    }
-                  });
+  frames_.end_window(part, {.at_start = span_.from_ns != 0 || log_.extent().from_ns != 0},
+                     [&](size_t frame, int64_t start_ns, const RunningSums& sums) {
+                       for (TimelineGrid* grid : {&grid_, &opening_}) {
+                         if (const auto i = grid->index_at(start_ns))
+                           grid->slot(*i).of_frame(frame).running.merge(sums);
+                       }
+                     });
 }
 
 void ProfileBuilder::State::note_last_readings() {
@@ -311,10 +243,7 @@ void ProfileBuilder::State::add(const ProcessWindow& window) {
     if (entry != nullptr && entry->tally) entry->tally->add({row, window.gpu});
   }
   for (const Row& row : window.frame_periods) {
-    Entry* entry = rows_.find(row.name);
-    if (entry == nullptr || !counts_as_frame(*entry, process.info.id)) continue;
-    frame_->periods.merge(row.totals, row.histogram);
-    sums_.frame_periods.merge(row.totals);
+    if (Entry* entry = rows_.find(row.name)) frames_.add_periods(*entry, process.info.id, row);
   }
   loss_.merge(window.loss);
   for (const MetricRow& row : window.metrics) add(row, process);
@@ -350,11 +279,7 @@ void ProfileBuilder::State::add(const Row& row, ProcessProfile& process) {
     sums_.range_calls += row.totals.calls;
     follow(followed_ranges_, *entry, row.totals);
   }
-  if (counts_as_frame(*entry, process.info.id)) {
-    frame_->merge(row.totals, row.histogram);
-    sums_.frames.merge(row.totals);
-    sums_.frame_histogram.merge(row.histogram);
-  }
+  frames_.add_calls(*entry, process.info.id, row);
 }
 
 void ProfileBuilder::State::add(const InsideRow& row, ProcessId process) {
@@ -365,11 +290,7 @@ void ProfileBuilder::State::add(const InsideRow& row, ProcessId process) {
   rows_.add_inside(range, *child, row.totals, window_);
   if (range == nullptr || !is_gpu(child->name->kind)) return;
   if (options_.by_process) range->tally->share(process).gpu_ns += row.totals.total_ns;
-  if (counts_as_frame(*range, process)) {
-    frame_->gpu_ns += row.totals.total_ns;
-    frame_->gpu_calls += row.totals.calls;
-    sums_.frame_gpu_ns += row.totals.total_ns;
-  }
+  frames_.add_gpu_work(*range, process, row.totals);
 }
 
 void ProfileBuilder::State::add(const MetricRow& row, ProcessProfile& process) {
@@ -392,13 +313,14 @@ void ProfileBuilder::State::add(const MetricRow& row, ProcessProfile& process) {
   if (row.name == kNoName && row.range == kNoName) {
     merge_into(process.metrics, unnamed);
     merge_into(metrics_, unnamed);
+    if (row.metric == Metric::kResidentMemory)
+      process.memory.add({window_.from_ns, row.values.max});
     return;
   }
   Entry* entry = rows_.find(row.range != kNoName ? row.range : row.name);
   if (entry == nullptr || entry->name->kind == NameKind::kSensor) return;
   merge_into(rows_.touch(*entry, window_).metrics, unnamed);
-  if (row.range != kNoName && counts_as_frame(*entry, process.info.id))
-    merge_into(frame_->metrics, unnamed);
+  if (row.range != kNoName) frames_.add_metric(*entry, process.info.id, unnamed);
 }
 
 void ProfileBuilder::State::add(const SensorRow& row) {
@@ -517,22 +439,14 @@ Profile ProfileBuilder::State::build(bool take, const std::vector<Damage>& gaps)
   profile.loss = loss_;
   profile.loss.dropped += unnamed_calls_;
   profile.cupti_overhead_ns = cupti_overhead_ns_;
-  profile.frame = frame_;
-  if (profile.frame && profile.frame->name) {
-    profile.frame->uneven_roll_ups_ns = running_.judge_rest(
-        {!profile.starts_with_run(), profile.span.to_ns < extent.to_ns, profile.span.to_ns},
-        [&](int64_t start_ns, const RunningSums& sums) {
-          if (const auto i = grid_.index_at(start_ns))
-            profile.timeline.slots[*i].running.merge(sums);
-          if (const auto i = opening_.index_at(start_ns)) profile.opening[*i].running.merge(sums);
-        });
-    profile.frame->lanes = lanes_.lanes();
-    profile.frame->counts_first_lane = !options_.counts_frames_of;
-    profile.frame->idle = options_.idle;
-    profile.frame->deadline_ns = options_.deadline_ns
-                                     ? options_.deadline_ns
-                                     : deadline_of(*profile.frame->name, log_.info().deadlines_ns);
-  }
+  frames_.fill(profile,
+               {!profile.starts_with_run(), profile.span.to_ns < extent.to_ns, profile.span.to_ns},
+               [&](size_t frame, int64_t start_ns, const RunningSums& sums) {
+                 if (const auto i = grid_.index_at(start_ns))
+                   profile.timeline.slots[*i].of_frame(frame).running.merge(sums);
+                 if (const auto i = opening_.index_at(start_ns))
+                   profile.opening[*i].of_frame(frame).running.merge(sums);
+               });
   return profile;
 }
 

@@ -35,9 +35,9 @@ class RowTable {
     uint32_t ids = 0;
     uint32_t index = 0;  // In its vector of the profile; set by fill().
     CallClass call = CallClass::kOther;
-    bool followed = false;         // The timeline has a series for it, so it keeps its row.
-    uint32_t series = 0;           // That series.
-    std::optional<bool> is_frame;  // Decided at its first use.
+    bool followed = false;  // The timeline has a series for it, so it keeps its row.
+    uint32_t series = 0;    // That series.
+    std::optional<uint32_t> frame_choices;  // A bit for each --frame that it is, once known.
   };
 
   explicit RowTable(const ProfileOptions& options);

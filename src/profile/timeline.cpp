@@ -35,6 +35,19 @@ void RunningSums::merge(const RunningSums& other) {
   powered.merge(other.powered);
 }
 
+void FrameSums::merge(const FrameSums& other) {
+  frames.merge(other.frames);
+  frame_periods.merge(other.frame_periods);
+  frame_latencies.merge(other.frame_latencies);
+  frame_gpu_ns += other.frame_gpu_ns;
+  running.merge(other.running);
+}
+
+FrameSums& Slot::of_frame(size_t number) {
+  if (other_frames.size() < number) other_frames.resize(number);
+  return number == 0 ? *this : other_frames[number - 1];
+}
+
 void Slot::merge(const Slot& other) {
   covered_ns += other.covered_ns;
   gpu_pending = gpu_pending || other.gpu_pending;
@@ -45,12 +58,10 @@ void Slot::merge(const Slot& other) {
   range_calls += other.range_calls;
   api_ns += other.api_ns;
   setup_ns += other.setup_ns;
-  frames.merge(other.frames);
+  FrameSums::merge(other);
   frame_histogram.merge(other.frame_histogram);
-  frame_periods.merge(other.frame_periods);
-  frame_latencies.merge(other.frame_latencies);
-  frame_gpu_ns += other.frame_gpu_ns;
-  running.merge(other.running);
+  for (size_t i = 0; i < other.other_frames.size(); ++i)
+    of_frame(i + 1).merge(other.other_frames[i]);
 }
 
 const std::vector<SensorStats>* Timeline::sensor(const std::string& name) const {

@@ -50,7 +50,19 @@ struct RunningSums {
   void merge(const RunningSums& other);
 };
 
-struct Slot {
+// What a slot holds of one frame.
+struct FrameSums {
+  Totals frames;
+  Totals frame_periods;
+  Totals frame_latencies;
+  int64_t frame_gpu_ns = 0;  // Launched inside the frame, if it is a range.
+  RunningSums running;
+
+  void merge(const FrameSums& other);
+};
+
+// Its own FrameSums are those of Profile::frame.
+struct Slot : FrameSums {
   TimeSpan span;
   int64_t covered_ns = 0;    // The part for which windows arrived.
   bool gpu_pending = false;  // Some GPU work is not delivered or is missing: this is not idleness.
@@ -63,13 +75,11 @@ struct Slot {
   int64_t api_ns = 0;
   int64_t setup_ns = 0;  // The part of api_ns in calls that create, load and allocate.
 
-  Totals frames;
   Histogram frame_histogram;
-  Totals frame_periods;
-  Totals frame_latencies;
-  int64_t frame_gpu_ns = 0;  // Launched inside the frame, if it is a range.
-  RunningSums running;
+  std::vector<FrameSums> other_frames;  // It may end before Profile::other_frames does.
 
+  // 0 is Profile::frame, and the others follow.
+  FrameSums& of_frame(size_t number);
   void merge(const Slot& other);
 };
 

@@ -13,9 +13,15 @@ namespace jetprof {
 namespace {
 
 constexpr size_t kAnswerNameColumns = 48;
+constexpr size_t kComparedNames = 12;
 
-std::string name_in_answer(const ReportRow& row) {
-  return short_name(row.name, kAnswerNameColumns);
+// It tells the row apart from the largest GPU rows.
+std::string name_in_answer(const Report& report, const ReportRow& row) {
+  std::vector<NameCell> cells = {{&row.name, kAnswerNameColumns}};
+  for (size_t i = 0; i < std::min(report.gpu.size(), kComparedNames); ++i) {
+    if (&report.gpu[i] != &row) cells.push_back({&report.gpu[i].name, kAnswerNameColumns});
+  }
+  return short_names(cells)[0];
 }
 
 // The row of a frame that is one range.
@@ -33,7 +39,7 @@ const InsideShare* largest_inside(const ReportRow* range, bool (*is_wanted)(Name
 std::string pace_sentence(const FrameReport& frame) {
   std::string text = plural(frame.count, "frame") + " ran";
   if (frame.rate.known()) text += ", at " + in_words(frame.rate) + " a second";
-  const Spread& timing = 2 * frame.latency.calls > frame.count ? frame.latency : frame.duration;
+  const Spread& timing = frame.time_taken();
   if (frame.is_range && timing.p50.known()) {
     text += fmt::format("; one usually took {}, and the longest {}", in_words(timing.p50),
                         in_words(timing.max));
@@ -50,11 +56,12 @@ std::string frame_time_sentence(const Report& report, const FrameReport& frame) 
   for (const auto is_wanted : {+[](NameKind kind) { return kind == NameKind::kRange; },
                                +[](NameKind kind) { return kind == NameKind::kApi; }}) {
     const InsideShare* share = largest_inside(row, is_wanted);
-    if (share == nullptr) continue;
+    // A frame that lacks a pop holds the next ones.
+    if (share == nullptr || &report.row(*share) == row) continue;
     parts.push_back(fmt::format(
         "spends {} in {}, its longest {}",
         in_words(MeanDuration(ratio(share->totals.total_ns, row->calls), report.row(*share).total)),
-        name_in_answer(report.row(*share)),
+        name_in_answer(report, report.row(*share)),
         share->kind == NameKind::kRange ? "inner range" : "CUDA call"));
     break;
   }
@@ -68,8 +75,9 @@ std::string whole_run_sentence(const Report& report) {
         report.has_times() ? " in " + format_duration(report.span.duration_ns()) : "");
   }
   if (!report.ranges.empty() && report.ranges[0].calls != 0) {
-    return fmt::format("The longest range is {}, with {} in {}.", name_in_answer(report.ranges[0]),
-                       in_words(report.ranges[0].total), plural(report.ranges[0].calls, "call"));
+    return fmt::format("The longest range is {}, with {} in {}.",
+                       name_in_answer(report, report.ranges[0]), in_words(report.ranges[0].total),
+                       plural(report.ranges[0].calls, "call"));
   }
   if (!report.energy.known()) return {};
   return fmt::format("The module drew {} on average.",
@@ -100,7 +108,7 @@ std::string advice_sentence(const Report& report, const FrameReport* frame) {
     const InsideShare* share = largest_inside(row, is_gpu);
     if (share == nullptr) return {};
     return fmt::format("Look first at {}, which is {} of that GPU work.",
-                       name_in_answer(report.row(*share)),
+                       name_in_answer(report, report.row(*share)),
                        in_words(Share(ratio(share->totals.total_ns, row->gpu.value), frame->gpu)));
   }
   return {};
@@ -109,7 +117,8 @@ std::string advice_sentence(const Report& report, const FrameReport* frame) {
 }  // namespace
 
 std::vector<std::string> answer_of(const Report& report) {
-  const FrameReport* frame = report.frame && report.frame->count > 0 ? &*report.frame : nullptr;
+  const std::vector<const FrameReport*> frames = report.frames();
+  const FrameReport* frame = frames.empty() ? nullptr : frames[0];
   std::vector<std::string> sentences = {
       frame != nullptr ? pace_sentence(*frame) : whole_run_sentence(report),
       frame != nullptr ? frame_time_sentence(report, *frame) : ""};
@@ -117,12 +126,13 @@ std::vector<std::string> answer_of(const Report& report) {
   if (!report.gpu.empty() && report.gpu[0].share.known() &&
       (frame == nullptr || (!frame->is_range && advice.empty()))) {
     sentences.push_back(fmt::format("The largest part of the GPU's work is {}, with {}.",
-                                    name_in_answer(report.gpu[0]), in_words(report.gpu[0].share)));
+                                    name_in_answer(report, report.gpu[0]),
+                                    in_words(report.gpu[0].share)));
   }
   if (frame != nullptr && !report.other_frames.empty()) {
-    sentences = {"Of " + frame->label() + ", " + sentences[0]};
-    for (const FrameReport& other : report.other_frames)
-      sentences.push_back("Of " + other.label() + ", " + pace_sentence(other));
+    sentences.clear();
+    for (const FrameReport* each : frames)
+      sentences.push_back("Of " + each->label() + ", " + pace_sentence(*each));
     if (report.findings.found.empty()) return sentences;
   }
   sentences.push_back(advice);

@@ -231,7 +231,8 @@ FrameReport frame_report(const Profile& profile, const FrameProfile& frame) {
     out.busy_basis = busy->basis;
   }
   if (out.energy) out.energy_sharing = energy_sharing(profile);
-  if (frame.lanes.size() > 1) out.process = profile.label_of_lane(0);
+  out.process = profile.process_of_frame();
+  if (!frame.lanes.empty()) out.process_id = frame.lanes[0].back();
   if (cost->deadline_misses) {
     const Doubt doubt =
         doubt_if(out.timing().p99.reason == Reason::kShed, Trust::kAtLeast, Reason::kShed);
@@ -274,8 +275,32 @@ void add_sensors(Report& report, const Profile& profile) {
   report.energy_ns = power->covered_ns;
 }
 
-void add_findings(Report& report, const Profile& profile) {
-  report.findings = find_findings(profile);
+void check_limits(Gate& gate, const Profile& profile, const std::vector<Limit>& limits,
+                  bool is_main_frame) {
+  for (const Limit& limit : limits) {
+    // A range's work belongs to one frame, and memory to none.
+    const bool once = limit.what == Limit::What::kRange || limit.what == Limit::What::kMemory;
+    if (once && !is_main_frame) continue;
+    Gate::Check check = check_limit(profile, limit);
+    if (!once && !profile.other_frames.empty()) {
+      if (!is_main_frame) check.name += " of " + profile.label_of_frame();
+      check.explanation.insert(0, "Frame " + profile.label_of_frame() + ": ");
+    }
+    gate.add(std::move(check));
+  }
+}
+
+void add_other_frames(Report& report, Profile& profile, const std::vector<Limit>& limits) {
+  for (size_t i = 0; i < profile.other_frames.size(); ++i) {
+    profile.swap_frame(i);
+    report.other_frames.push_back(frame_report(profile, *profile.frame));
+    if (profile.frame->name) add_findings_of_frame(profile, report.findings);
+    if (report.gate) check_limits(*report.gate, profile, limits, false);
+    profile.swap_frame(i);
+  }
+}
+
+void mark_lasting_findings(Report& report, const Profile& profile) {
   // A rule leaves out the last slot, which is not whole, and slots whose GPU work is pending.
   const int64_t since_ns = profile.gpu_pending_from_ns.value_or(profile.span.to_ns) -
                            std::max(kPresentNs, 2 * profile.timeline.slot_ns);
@@ -363,37 +388,18 @@ const ReportRow& Report::row(const InsideShare& share) const {
   return rows[share.index];
 }
 
-void add_frame_of(Report& report, Report other) {
-  if (!report.frame || !other.frame) return;
-  const auto named = [](const FrameReport& frame, const std::string& sentences) {
-    return "Frame " + frame.label() + ": " + sentences;
-  };
-  std::vector<Finding>& found = report.findings.found;
-  for (Finding& finding : other.findings.found) {
-    const auto is_same = [&](const Finding& known) {
-      return known.kind == finding.kind && known.evidence == finding.evidence;
-    };
-    const bool of_frames =
-        finding.kind == FindingKind::kDeadlineMissed || finding.kind == FindingKind::kFramesStalled;
-    if (!of_frames || std::ranges::any_of(found, is_same)) continue;
-    std::erase_if(report.findings.not_checked,
-                  [&](const NotChecked& each) { return each.kind == finding.kind; });
-    finding.evidence = named(*other.frame, finding.evidence);
-    found.push_back(std::move(finding));
+std::vector<const FrameReport*> Report::frames() const {
+  std::vector<const FrameReport*> all;
+  if (frame && frame->count > 0) all.push_back(&*frame);
+  for (const FrameReport& other : other_frames) {
+    if (other.count > 0) all.push_back(&other);
   }
-  std::ranges::stable_sort(found, {}, [](const Finding& finding) { return finding.span.from_ns; });
-  for (const Gate::Check& check : other.gate ? other.gate->checks : std::vector<Gate::Check>()) {
-    report.gate->add({check.name + " of " + other.frame->label(), check.result,
-                      named(*other.frame, check.explanation)});
-  }
-  report.other_frames.push_back(std::move(*other.frame));
-  report.answer = answer_of(report);
+  return all;
 }
 
 Report make_report(Profile profile, const std::vector<Limit>& limits) {
   Report report;
-  if (!limits.empty()) report.gate.emplace();
-  for (const Limit& limit : limits) report.gate->add(check_limit(profile, limit));
+  if (!limits.empty()) check_limits(report.gate.emplace(), profile, limits, true);
   report.run = profile.run;
   for (size_t i = 0; i < profile.runs.size(); ++i) {
     report.runs.push_back({profile.runs[i], ending_of(profile, i)});
@@ -405,7 +411,9 @@ Report make_report(Profile profile, const std::vector<Limit>& limits) {
   if (profile.frame) report.frame = frame_report(profile, *profile.frame);
   if (!profile.frame || !profile.frame->name) report.suggested_frame = suggest_frame(profile);
   report.warm_up = find_warm_up(profile);
-  add_findings(report, profile);
+  report.findings = find_findings(profile);
+  add_other_frames(report, profile, limits);
+  mark_lasting_findings(report, profile);
   add_sensors(report, profile);
   add_trust(report, profile);
   for (const Slot& slot : profile.timeline.slots)

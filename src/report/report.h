@@ -113,6 +113,7 @@ struct FrameReport {
   std::string energy_refusal;
   std::string energy_sharing;  // A sentence, if the energy also pays for other work.
   std::string process;         // Its label, if other processes ran the frame at the same time.
+  ProcessId process_id = 0;    // The latest that ran it.
 
   // "infer", or "infer in camera (pid 4242)".
   std::string label() const { return process.empty() ? typed : typed + " in " + process; }
@@ -120,6 +121,9 @@ struct FrameReport {
   // A kernel marks a frame but is not one, so its periods stand for the frame if they are known.
   bool goes_by_period() const { return !is_range && period.calls > 0; }
   const Spread& timing() const { return goes_by_period() ? period : duration; }
+  // A range may only queue its work, so latency says more where it is known for most frames.
+  bool goes_by_latency() const { return is_range && 2 * latency.calls > count; }
+  const Spread& time_taken() const { return goes_by_latency() ? latency : timing(); }
 };
 
 struct SensorReport : SensorSummary {
@@ -185,14 +189,12 @@ struct Report : Tables {
   CostReport cost;
 
   bool has_times() const { return span.duration_ns() > 0; }
+  // Of `frame` and `other_frames`, those that ran.
+  std::vector<const FrameReport*> frames() const;
   const ReportRow& row(const InsideShare& share) const;
 };
 
 Report make_report(Profile profile, const std::vector<Limit>& limits = {});
-
-// `other` is of the same input, with another frame. `report` gains that frame, with its findings
-// and its checks.
-void add_frame_of(Report& report, Report other);
 
 Spread spread_of(Timing timing);
 Spread spread_in_window(const Row& row, Content content);

@@ -84,4 +84,12 @@ NameMatcher name_matcher(std::string typed) {
   };
 }
 
+NameMatcher name_matcher(const std::string& typed, const std::vector<std::string>& more) {
+  std::vector<NameMatcher> all = {name_matcher(typed)};
+  for (const std::string& each : more) all.push_back(name_matcher(each));
+  return [all = std::move(all)](const Name& name) {
+    return std::ranges::any_of(all, [&](const NameMatcher& matches) { return matches(name); });
+  };
+}
+
 }  // namespace jetprof

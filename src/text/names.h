@@ -6,6 +6,7 @@
 #include <functional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "model/name.h"
 
@@ -47,5 +48,7 @@ std::string unambiguous_name(const Name& name);
 // "text" and "domain:text". A final '*' stands for any ending.
 using NameMatcher = std::function<bool(const Name&)>;
 NameMatcher name_matcher(std::string typed);
+// For any one of them.
+NameMatcher name_matcher(const std::string& typed, const std::vector<std::string>& more);
 
 }  // namespace jetprof

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cctype>
+#include <cmath>
 
 #include "report/text/figures.h"
 #include "report/text/page.h"
@@ -57,6 +58,13 @@ bool contains_in_any_case(std::string_view text, std::string_view part) {
 
 std::string or_dash(const auto& figure) { return figure.known() ? in_cell(figure) : "-"; }
 
+std::optional<double> measured(const ProcessReport& process, Metric metric) {
+  const auto found =
+      std::ranges::find(process.measurements, metric_kind(metric), &Measurement::kind);
+  if (found == process.measurements.end()) return std::nullopt;
+  return std::clamp(found->value, 0.0, 1e18);
+}
+
 class Screen {
  public:
   Screen(const RecentView& view, const TopState& state, const TopLook& look)
@@ -66,7 +74,8 @@ class Screen {
     add_title();
     add_gauges();
     add_lists();
-    add_frame();
+    if (report_.frame) add_frame(*report_.frame);
+    for (const FrameReport& other : report_.other_frames) add_frame(other);
     add_loss();
     const size_t rows = look_.rows - (look_.keys && look_.rows > 1 ? 1 : 0);
     add_tables(rows - std::min(rows, lines_.size()));
@@ -133,16 +142,15 @@ class Screen {
     return or_dash(Share(ratio(time.value, report_.span.duration_ns()), time));
   }
 
-  void add_frame() {
-    if (!report_.frame) return;
-    const FrameReport& frame = *report_.frame;
+  void add_frame(const FrameReport& frame) {
     Line& line = lines_.emplace_back(Line{{" " + padded("Frame", kLabelColumns), ansi::kDim}});
     if (frame.count == 0) {
       line.push_back({fmt::format("no '{}' lately", printable(frame.typed))});
       return;
     }
-    const Spread& timing = frame.timing();
-    const std::string_view remark = frame.is_range           ? ""
+    const Spread& timing = frame.time_taken();
+    const std::string_view remark = frame.goes_by_latency()  ? " (latency)"
+                                    : frame.is_range         ? ""
                                     : frame.goes_by_period() ? " (period)"
                                                              : " (that kernel)";
     const bool late = frame.deadline_ns && timing.p99.get() > frame.deadline_ns;
@@ -154,7 +162,7 @@ class Screen {
                  {or_dash(timing.p99), late ? ansi::kAlarm : ansi::kBold},
                  {"  max ", ansi::kDim},
                  {or_dash(timing.max), ansi::kBold},
-                 {fmt::format("  {}{}", printable(frame.typed), remark), ansi::kDim}});
+                 {fmt::format("  {}{}", printable(frame.label()), remark), ansi::kDim}});
   }
 
   void add_loss() {
@@ -246,13 +254,16 @@ class Screen {
       return a.gpu.value > b.gpu.value;
     });
     std::vector<Line> lines = {
-        {{figures({"GPU", "Kernel/s", "API/s", "Range/s", "PID"}), ansi::kDim},
+        {{figures({"GPU", "Kernel/s", "API/s", "Range/s", "CPU", "Memory", "PID"}), ansi::kDim},
          {fmt::format("Processes ({})", rows.size()), ansi::kBold}}};
     for (const ProcessReport& p : rows) {
       const bool traced = p.gpu.known();
+      const std::optional<double> cpu_ns = measured(p, Metric::kCpuTime);
+      const std::optional<double> bytes = measured(p, Metric::kResidentMemory);
       lines.push_back(
           {{figures({share(p.gpu), traced ? rate(p.kernels) : "-", traced ? rate(p.api_calls) : "-",
-                     rate(p.range_calls), std::to_string(p.info.pid)})},
+                     rate(p.range_calls), cpu_ns ? share(std::llround(*cpu_ns)) : "-",
+                     bytes ? format_bytes(*bytes) : "-", std::to_string(p.info.pid)})},
            {printable(p.info.name)},
            {p.info.state == ProcessState::kRunning ? "" : " (ended)", ansi::kDim}});
     }

@@ -22,7 +22,7 @@ class RecentFrames : public RecordSink {
  public:
   void write(const Record& record) override {
     if (const auto* run = std::get_if<RunInfo>(&record); run != nullptr && !run->frame.empty()) {
-      matches_ = name_matcher(run->frame);
+      matches_ = name_matcher(run->frame, run->more_frames);
       recent_.write(record);
     } else if (const auto* list = std::get_if<NameList>(&record); list != nullptr && matches_) {
       NameList own;
@@ -41,8 +41,11 @@ class RecentFrames : public RecordSink {
     }
   }
 
-  std::optional<FrameReport> frame() const {
-    return matches_ ? make_report(recent_.profile()).frame : std::nullopt;
+  std::vector<FrameReport> frames() const {
+    if (!matches_) return {};
+    Report report = make_report(recent_.profile());
+    if (report.frame) report.other_frames.insert(report.other_frames.begin(), *report.frame);
+    return std::move(report.other_frames);
   }
 
  private:
@@ -108,7 +111,7 @@ class Fleet::Watch {
         if (!reading_) reading_ = std::make_unique<Reading>(run);
         if (!reading_->follower.catch_up(run, deadline_ns)) return false;
         figures = std::make_shared<RunFigures>(RunFigures{
-            trimmed(make_report(reading_->follower.profile())), reading_->frames.frame()});
+            trimmed(make_report(reading_->follower.profile())), reading_->frames.frames()});
         // One that has only lost its link for a while need not be read from its start again.
         ended_ = figures->whole.runs.back().end.has_value();
       } catch (const Error&) {
@@ -169,7 +172,7 @@ std::vector<DeviceStatus> Fleet::devices(const std::vector<StoredRun>& runs) {
       const RunFigures* figures = status.figures.get();
       if (figures == nullptr) return 0;
       const Report& report = figures->whole;
-      return report.frame && report.frame->count > 0 ? 3 : report.gpu_total.known() ? 2 : 1;
+      return !report.frames().empty() ? 3 : report.gpu_total.known() ? 2 : 1;
     });
     devices.push_back(std::move(device));
   }

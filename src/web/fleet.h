@@ -5,7 +5,6 @@
 #include <map>
 #include <memory>
 #include <mutex>
-#include <optional>
 #include <vector>
 
 #include "report/report.h"
@@ -19,7 +18,7 @@ struct RunFigures {
 
   // From the start of the run, with only the largest rows and the findings that still last.
   Report whole;
-  std::optional<FrameReport> frame_now;  // Of the last kPresentNs.
+  std::vector<FrameReport> frames_now;  // Of the last kPresentNs, the main one first.
 };
 
 struct RunStatus {

@@ -23,7 +23,8 @@ Json status_json(const DeviceStatus& device) {
       hottest = std::max(hottest.value_or(sensor.last), sensor.last);
   }
   put(json, "temperature_c", hottest);
-  if (const std::optional<FrameReport>& frame = figures->frame_now) {
+  if (!figures->frames_now.empty()) {
+    const FrameReport* frame = figures->frames_now.data();
     put(json, "frame_rate_hz", frame->rate);
     if (frame->is_range || frame->goes_by_period()) put(json, "frame_p99_ns", frame->timing().p99);
   }

@@ -189,8 +189,15 @@ class Exposition {
     add("gpu_operations_total", "Kernels, copies, memsets and graph launches.",
         Count(run.gpu_calls, is_of_sample(run.gpu_total) ? Doubt() : Doubt(run.gpu_total)));
     add_rows(run);
-    if (run.frame && run.frame->count > 0)
-      add_frames(*run.frame, online ? figures.frame_now : std::nullopt);
+    const std::string run_labels = labels_;
+    for (const FrameReport* frame : run.frames()) {
+      const auto now = std::ranges::find_if(figures.frames_now, [&](const FrameReport& each) {
+        return each.typed == frame->typed && each.process_id == frame->process_id;
+      });
+      if (frame != &*run.frame) labels_ += label("frame", frame->label());
+      add_frames(*frame, online && now != figures.frames_now.end() ? &*now : nullptr);
+      labels_ = run_labels;
+    }
     for (const auto& [reason, count] :
          {std::pair("shed", run.loss.shed), std::pair("dropped", run.loss.dropped),
           std::pair("late", run.loss.late), std::pair("unattributed", run.loss.unattributed)}) {
@@ -204,7 +211,7 @@ class Exposition {
     }
   }
 
-  void add_frames(const FrameReport& frame, const std::optional<FrameReport>& now) {
+  void add_frames(const FrameReport& frame, const FrameReport* now) {
     add("frames_total", "Frames.", frame.count);
     add("frame_rate_hertz", "The run's frame rate, while frames ran.", frame.rate);
     if (frame.energy)
@@ -216,7 +223,7 @@ class Exposition {
     const auto timing_of = [&](const FrameReport& each) -> const Spread& {
       return frame.is_range ? each.duration : each.period;
     };
-    if (now) {
+    if (now != nullptr) {
       add(name, help, timing_of(*now).p50, label("quantile", "0.5"));
       add(name, help, timing_of(*now).p99, label("quantile", "0.99"));
     }

@@ -47,6 +47,11 @@ class SimulatedRun {
   // As a collector, `who` 0, or a program's region does.
   void record(bool on, ProcessId who = 0);
 
+  void set_resident_mb(ProcessId process, double mb) {
+    aggregator_.add(now_ns_, process,
+                    {Metric::kResidentMemory, kNoName, kNoName, MetricSum::of(mb * (1 << 20))});
+  }
+
   uint64_t frame_count() const { return frame_count_; }
   // Without `clean`, the run just stops after its last whole window.
   const std::vector<Record>& finish(bool clean = true);

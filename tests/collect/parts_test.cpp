@@ -26,6 +26,25 @@ TEST(TickClock, AgreesWithTheMonotonicClock) {
   EXPECT_LE(clock.time_ns(ticks), after_ns + 50'000);
 }
 
+TEST(LateFrames, WaitForASnapshotUnlessTheyTookTwiceAsLong) {
+  test::RecordLog log;
+  Aggregator aggregator({}, log);
+  FlightRecorder recorder(4096, aggregator);
+  recorder.start();
+  recorder.add(RangeEvent{});
+  const auto saves = [&](int64_t took_ns, int64_t at_s) {
+    recorder.follow(at_s * kSecondNs);
+    return recorder.admit_late_frame(took_ns, at_s * kSecondNs) &&
+           recorder.trigger(Cause::kDeadline, "late", at_s * kSecondNs);
+  };
+  EXPECT_TRUE(saves(40, 1));
+  EXPECT_FALSE(saves(400, 2));  // The first snapshot is still open, and holds it.
+  EXPECT_FALSE(saves(79, 5));
+  EXPECT_TRUE(saves(80, 6));
+  EXPECT_FALSE(saves(100, 35));
+  EXPECT_TRUE(saves(40, 36));
+}
+
 TEST(WindowBudget, ABurstIsForgivenButASteadyExcessIsNot) {
   WindowBudget budget(kSecondNs, 32'000);
   EXPECT_EQ(budget.next_window_ns(200'000, kSecondNs), kSecondNs);

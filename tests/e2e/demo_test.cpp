@@ -49,6 +49,10 @@ TEST(Demo, PlaysACameraOnABoardThatOverheats) {
               HasSubstr(R"("kind":"thermal_throttle","title":"Thermal throttling","from_ns")"));
 
   const Report report(captures_under(folder / "my captures"));
+  EXPECT_THAT(outcome.out, HasSubstr("It was blocked for"));
+  EXPECT_EQ(report.text("/worst_frames/0/cause"), "blocked");
+  EXPECT_EQ(report.text("/worst_frames/0/where"), "save picture");
+  EXPECT_THAT(report.text("/snapshots"), HasSubstr("past its deadline"));
   const int64_t frames = report.ranges.at("frame").figures.calls;
   EXPECT_EQ(report.gpu.at("conv7x7_fp16_nhwc_relu").figures.calls, frames);  // One in each.
   EXPECT_EQ(report.text("/device/name"), "simulated-orin-nano");

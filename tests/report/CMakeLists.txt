@@ -1,5 +1,6 @@
 jetprof_test(report simulated_run jetprof_input jetprof_report)
 if(NOT CMAKE_CROSSCOMPILING)
   jetprof_python_test(agreement web)
+  jetprof_python_test(frames web)
   jetprof_python_test(gate web)
 endif()

@@ -263,6 +263,10 @@ class SeveralFrames(WebCase):
         self.assertEqual((report["frame"]["kind"], other["deadline_misses"]), ("kernel", 200))
         self.assertEqual([each["kind"] for each in report["findings"]], ["deadline_missed"])
         self.assertNotIn("energy_shared", other)
+        # As in release 0.1.0, `frame` is the last one named.
+        report = self.report("a.jprof", "--frame=detect", "--frame=frame")
+        names = [each["name"] for each in [report["frame"], *report["other_frames"]]]
+        self.assertEqual(names, ["frame", "detect"])
 
     def test_two_processes_with_one_name_are_two_frames(self) -> None:
         Device(self, "robot", "a", self.folder / "a.jprof").say("twin").play(20).end()

@@ -76,7 +76,7 @@ TEST_F(TopScreen, RatesHoldWhileGpuWorkIsLate) {
     play(40, lag_s);
     EXPECT_THAT(screen(), ContainsRegex("20.0% +10.0 +20.0 ms +20.0 ms +20.0 ms  detect\n"));
     EXPECT_THAT(screen(), HasSubstr("10.0 fps  p50 25.0 ms  p99 25.0 ms"));
-    EXPECT_THAT(screen(), ContainsRegex("20.0% +10.0 +0 +20.0 +77  app\n"));
+    EXPECT_THAT(screen(), ContainsRegex("20.0% +10.0 +0 +20.0 +- +- +77  app\n"));
     EXPECT_THAT(screen(), Not(HasSubstr("pending")));
   }
   play(20, 60);

@@ -15,6 +15,8 @@ from web_case import (
     blocks_of,
 )
 
+from support import BUILD
+
 DETECT = "#tables tbody tr:first-child"
 
 
@@ -25,6 +27,14 @@ def legend(browser: Browser, chart: str) -> list[str]:
 def detect(browser: Browser) -> list[str]:
     row = browser.rows("#tables")["detect"]
     return [row[column] for column in ("Calls", "Total", "p50", "Max")]
+
+
+def pointed_at(browser: Browser, across: float, y: int) -> str:
+    browser.get(f"""(canvas => canvas.dispatchEvent(new PointerEvent('pointermove', {{
+        clientX: canvas.getBoundingClientRect().x + 190 + {across} * (canvas.width - 198),
+        clientY: canvas.getBoundingClientRect().y + {y},
+    }})))(document.querySelector('canvas.events'))""")
+    return browser.text("#event")
 
 
 class Page(WebCase):
@@ -212,23 +222,16 @@ class Page(WebCase):
             browser.open(url)
             browser.click(".pin")
             browser.until_text("#events h2", "snapshot 1")
-
-            def pointed_at(across: float, y: int) -> str:
-                browser.get(f"""(canvas => canvas.dispatchEvent(new PointerEvent('pointermove', {{
-                    clientX: canvas.getBoundingClientRect().x + 190
-                        + {across} * (canvas.width - 198),
-                    clientY: canvas.getBoundingClientRect().y + {y},
-                }})))(document.querySelector('canvas.events'))""")
-                return browser.text("#event")
-
-            self.assertEqual(pointed_at(0.5, 36), "frame range, 42.0 ms from 10.900000s")
-            self.assertEqual(pointed_at(0.5, 76), "detect kernel, 40.0 ms from 10.901000s")
-            self.assertEqual(pointed_at(0.018, 76), "resize kernel, 500 µs from 10.900500s")
+            self.assertEqual(pointed_at(browser, 0.5, 36), "frame range, 42.0 ms from 10.900000s")
+            self.assertEqual(pointed_at(browser, 0.5, 76), "detect kernel, 40.0 ms from 10.901000s")
+            self.assertEqual(
+                pointed_at(browser, 0.018, 76), "resize kernel, 500 µs from 10.900500s"
+            )
             browser.click("#zoom-in")
-            self.assertIn("detect", pointed_at(0.018, 76))
+            self.assertIn("detect", pointed_at(browser, 0.018, 76))
             browser.click("#open-trace")
             browser.until_text("#events h2", "the trace")
-            self.assertIn("resize kernel, 1.00 µs from 0.029", pointed_at(0.5, 36))
+            self.assertIn("resize kernel, 1.00 µs from 0.029", pointed_at(browser, 0.5, 36))
 
             browser.click("#wall")
             browser.until_text(".axis", "00:00:16")  # The run began 5 s into 1970.
@@ -238,6 +241,36 @@ class Page(WebCase):
             })(document.querySelector('#add-sensor'))""")
             browser.until_text("[data-chart^=sensor-]", "throttle.devfreq-gpu")
         self.assertEqual(self.get("/api/v1/events?run=robot/one&snapshot=2")[0], 404)
+
+    def test_a_late_frame_on_a_chart_leads_to_its_timeline(self) -> None:
+        capture = self.folder / "captures/robot/one.jprof"
+        capture.parent.mkdir(parents=True)
+        steps = """stream repeat:80 push:side pop push:frame a:4:5000 at:50 push:nms sleep:600
+                   pop end pop sync end"""
+        flags = ["--frame=side", "--frame=frame", "--deadline=frame=400ms", "--overhead=100"]
+        cupti = f"--cupti={BUILD}/rig/libcupti.so"
+        program = [BUILD / "rig/driver-calls", "dlsym", *steps.split()]
+        self.receiver()
+        browser = self.browser()
+        for level in ["gpu", "light"]:
+            run = [JETPROF, "run", "-q", "-o", capture, f"--collect={level}", cupti, *flags]
+            self.call([*run, "--", *program])
+            served = [f"{self.url}#run=robot/one"] * (level == "gpu")
+            for url in [*served, self.saved_page("report", capture)]:
+                browser.open(url)
+                browser.until_text("#worst", "It was blocked for")
+                self.assertEqual(browser.rows("#frames")["side"]["Count"], "80")
+                # The range lasts microseconds, and its work 20 ms.
+                self.assertRegex(
+                    browser.text("#tiles"), r"Latency p99\n.*\np50 \d\d\.\d ms, 1 late"
+                )
+                self.assertEqual("≈" in browser.text("#tables"), level == "light")
+                browser.click(".pin.late:last-child")
+                browser.until_text("#events", "in 'nms'")
+                self.assertEqual("no streams here" in browser.text("#events"), level == "light")
+                # The frame fills the middle of the view, with its inner range under it.
+                self.assertRegex(pointed_at(browser, 0.3, 36), r"^frame range, [6-9]\d\d ms")
+                self.assertRegex(pointed_at(browser, 0.7, 54), r"^nms range, [6-9]\d\d ms")
 
     def test_the_busy_tile_names_its_basis(self) -> None:
         Device(self, "robot", "short", self.folder / "short.jprof").play(1).end()

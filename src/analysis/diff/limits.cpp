@@ -216,6 +216,15 @@ Gate::Check check_limit(const Profile& a, const Profile& b, const Diff& diff, co
         limit.typed, result,
         fmt::format("{}, {} the limit of {:g}%{}.", what_happened, side, 100 * limit.value, but)};
   };
+  const bool is_percentile = limit.what == What::kP50 || limit.what == What::kP99;
+  if (is_percentile && limit.value < kPercentileNoise && worse <= noise &&
+      worse + kPercentileNoise > limit.value) {
+    return undecided(
+        limit,
+        fmt::format(
+            "a change in a percentile is known only to {0:g}%; give a limit of {0:g}% or more",
+            100 * kPercentileNoise));
+  }
   if (worse <= limit.value) return check(Gate::Result::kPassed, "within", "");
   if (worse > noise) return check(Gate::Result::kFailed, "past", "");
   const std::string but = " but within the noise of " + format_percent(noise);

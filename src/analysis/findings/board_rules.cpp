@@ -25,6 +25,7 @@ constexpr int kFewestRises = 5;
 constexpr double kLeastRiseShare = 0.025;
 constexpr double kDeepestFallShare = 0.25;
 constexpr double kLeastLateShare = 0.1;
+constexpr double kLeastProgramShare = 0.25;  // Of the growth, for a program to be named.
 constexpr double kLoweredClockShare = 0.98;
 
 std::string throttle_evidence(const RuleContext& in, const Episode& episode) {
@@ -100,6 +101,24 @@ std::optional<std::pair<double, double>> climb(const Usage& usage, size_t first,
                       std::ranges::min(steps) > -gradual * kDeepestFallShare &&
                       steps[kGrowthSteps - 1] + steps[kGrowthSteps - 2] > gradual * kLeastLateShare;
   return climbs ? std::optional(std::pair(low, high)) : std::nullopt;
+}
+
+// A sentence with a space before it. Empty if no program's memory is known in `span`.
+std::string growing_program(const Profile& profile, TimeSpan span, double board_mb) {
+  constexpr double kMegabyte = 1 << 20;
+  std::optional<double> most_mb;
+  std::string sentence = " No profiled program's resident memory grew by much.";
+  for (const ProcessProfile& process : profile.processes) {
+    const auto ends = process.memory.ends_within(span);
+    if (!ends) continue;
+    const double from_mb = ends->first.bytes / kMegabyte, to_mb = ends->second.bytes / kMegabyte;
+    if (most_mb >= to_mb - from_mb) continue;
+    most_mb = to_mb - from_mb;
+    if (*most_mb < kLeastProgramShare * board_mb) continue;
+    sentence = fmt::format(" The resident memory of {} grew most, from {:.0f} MB to {:.0f} MB.",
+                           label_of(process.info), from_mb, to_mb);
+  }
+  return most_mb ? sentence : "";
 }
 
 }  // namespace
@@ -235,7 +254,7 @@ void check_memory_growth(RuleContext& in) {
       if (in.has(Sensor::kRamTotal))
         evidence +=
             fmt::format(" The board has {:.0f} MB.", in.profile.sensor(Sensor::kRamTotal)->max);
-      in.raise(span, evidence);
+      in.raise(span, evidence + growing_program(in.profile, span, high - low));
       return;
     }
   }

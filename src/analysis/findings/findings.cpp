@@ -224,4 +224,25 @@ Findings find_findings(const Profile& profile) {
   return {thinned(context.result.found), std::move(context.result.not_checked)};
 }
 
+void add_findings_of_frame(const Profile& profile, Findings& findings) {
+  RuleContext context(profile);
+  for (const FindingKind kind : {FindingKind::kDeadlineMissed, FindingKind::kFramesStalled}) {
+    context.kind = kind;
+    const size_t skipped = context.result.not_checked.size();
+    rule_for(kind).check(context);
+    if (context.result.not_checked.size() != skipped || !why_not_checked(profile, kind).empty())
+      continue;
+    std::erase_if(findings.not_checked, [&](const NotChecked& each) { return each.kind == kind; });
+  }
+  for (Finding& finding : thinned(context.result.found)) {
+    // A range that is no frame misses its deadline whichever frame is looked at.
+    const auto is_same = [&](const Finding& known) {
+      return known.span == finding.span && known.evidence == finding.evidence;
+    };
+    if (std::ranges::none_of(findings.found, is_same)) findings.found.push_back(std::move(finding));
+  }
+  std::ranges::stable_sort(findings.found, {},
+                           [](const Finding& each) { return each.span.from_ns; });
+}
+
 }  // namespace jetprof

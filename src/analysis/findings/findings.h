@@ -54,5 +54,7 @@ struct Findings {
 };
 
 Findings find_findings(const Profile& profile);
+// Adds those about the frame, after Profile::swap_frame().
+void add_findings_of_frame(const Profile& profile, Findings& findings);
 
 }  // namespace jetprof

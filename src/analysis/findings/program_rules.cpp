@@ -35,6 +35,11 @@ const RowSeries* series_for(const Timeline& timeline, const auto& is_wanted) {
   return found == timeline.ranges.end() ? nullptr : &*found;
 }
 
+// Starts a sentence about the frame, if there are several.
+std::string which_frame(const Profile& profile) {
+  return profile.other_frames.empty() ? "" : "Frame " + profile.label_of_frame() + ": ";
+}
+
 // `slots` is empty if it is not known when, within `seen`, the late calls were.
 void raise_late_calls(RuleContext& in, const std::string& subject, const Timing& timing,
                       int64_t deadline_ns, const std::vector<Totals>& slots, TimeSpan seen) {
@@ -135,6 +140,36 @@ void find_lasting_stall(RuleContext& in, const std::vector<double>& counts, doub
                            format_duration(span.duration_ns())));
 }
 
+void find_stalls(RuleContext& in) {
+  const std::optional<FrameProfile>& frame = in.profile.frame;
+  std::vector<double> counts;
+  std::string noun = "frames";
+  if (frame && frame->name) {
+    for (const Slot& slot : in.timeline.slots)
+      counts.push_back(static_cast<double>(slot.frames.calls));
+  } else if (const RowSeries* range = series_for(
+                 in.timeline, [suggested = suggest_frame(in.profile)](const RowSeries& each) {
+                   return each.title == suggested;
+                 })) {
+    noun = fmt::format("calls of '{}'", range->title);
+    for (const Totals& totals : range->slots) counts.push_back(static_cast<double>(totals.calls));
+  }
+  std::vector<double> busy = counts;
+  std::erase(busy, 0.0);
+  if (busy.empty()) return in.skip("no frames");
+  const double usual = median(busy);
+  if (frame && frame->periods.histogram.count() >= kFewestPeriods) {
+    if (periods_doubt(in.profile).trust != Trust::kExact) return in.skip("frames were shed");
+    find_stalls_by_periods(in, frame->periods);
+    const int64_t period_ns = frame->periods.percentile_ns(kUsualPeriods).value_or(0);
+    return find_lasting_stall(in, counts, static_cast<double>(period_ns));
+  }
+  if (in.timeline.slot_ns > kLongestCountedSlotNs || usual < kStallPeriods || busy.size() < 3)
+    return in.skip("no periods of frames");
+  find_stalls_by_counts(in, counts, usual, noun);
+  find_lasting_stall(in, counts, ratio(in.timeline.slot_ns, usual));
+}
+
 // Empty for a status that tells of no crash. SIGINT, SIGTERM and SIGHUP are requests to stop.
 std::string_view fatal_signal_of(int status) {
   static constexpr auto kFatal = std::to_array<std::pair<int, std::string_view>>({{4, "SIGILL"},
@@ -178,20 +213,29 @@ void check_deadline_missed(RuleContext& in) {
   const std::optional<FrameProfile>& frame = profile.frame;
   const bool judges_frame = frame && frame->deadline_ns && judged_timing(*frame).totals.calls != 0;
   if (judges_frame) {
+    const size_t before = in.result.found.size();
     std::vector<Totals> slots;
     for (const Slot& slot : in.timeline.slots) slots.push_back(judged_timing(*frame, slot));
-    raise_late_calls(in, is_gpu(frame->name->kind) ? "Frames came at periods of" : "Frames took",
+    raise_late_calls(in,
+                     which_frame(profile) +
+                         (is_gpu(frame->name->kind) ? "Frames came at periods of" : "Frames took"),
                      judged_timing(*frame), *frame->deadline_ns, slots, profile.span);
+    for (size_t i = before; i < in.result.found.size() && !frame->worst.empty(); ++i) {
+      in.result.found[i].advice =
+          "See the worst frames for where the time went; --from and --to give those of a span. A "
+          "snapshot has the single events.";
+    }
   }
   bool judged = judges_frame;
   for (const ProfileRow& range : profile.ranges) {
     const std::optional<int64_t> deadline_ns = deadline_of(range.name, profile.run.deadlines_ns);
     if (!deadline_ns) continue;
-    // The range's row also holds the frames of other lanes.
-    if (judges_frame && name_matcher(frame->typed)(range.name) &&
-        (frame->lanes.size() < 2 || frame->totals.max_ns >= range.totals.max_ns)) {
+    const auto judges_range = [&](const FrameProfile& each) {
+      return each.deadline_ns && name_matcher(each.typed)(range.name);
+    };
+    if ((judges_frame && judges_range(*frame)) ||
+        std::ranges::any_of(profile.other_frames, judges_range))
       continue;
-    }
     judged = true;
     const RowSeries* series =
         series_for(in.timeline, [&](const RowSeries& each) { return each.name == range.name; });
@@ -202,33 +246,11 @@ void check_deadline_missed(RuleContext& in) {
 }
 
 void check_frames_stalled(RuleContext& in) {
-  const std::optional<FrameProfile>& frame = in.profile.frame;
-  std::vector<double> counts;
-  std::string noun = "frames";
-  if (frame && frame->name) {
-    for (const Slot& slot : in.timeline.slots)
-      counts.push_back(static_cast<double>(slot.frames.calls));
-  } else if (const RowSeries* range = series_for(
-                 in.timeline, [suggested = suggest_frame(in.profile)](const RowSeries& each) {
-                   return each.title == suggested;
-                 })) {
-    noun = fmt::format("calls of '{}'", range->title);
-    for (const Totals& totals : range->slots) counts.push_back(static_cast<double>(totals.calls));
-  }
-  std::vector<double> busy = counts;
-  std::erase(busy, 0.0);
-  if (busy.empty()) return in.skip("no frames");
-  const double usual = median(busy);
-  if (frame && frame->periods.histogram.count() >= kFewestPeriods) {
-    if (periods_doubt(in.profile).trust != Trust::kExact) return in.skip("frames were shed");
-    find_stalls_by_periods(in, frame->periods);
-    const int64_t period_ns = frame->periods.percentile_ns(kUsualPeriods).value_or(0);
-    return find_lasting_stall(in, counts, static_cast<double>(period_ns));
-  }
-  if (in.timeline.slot_ns > kLongestCountedSlotNs || usual < kStallPeriods || busy.size() < 3)
-    return in.skip("no periods of frames");
-  find_stalls_by_counts(in, counts, usual, noun);
-  find_lasting_stall(in, counts, ratio(in.timeline.slot_ns, usual));
+  std::vector<Finding>& found = in.result.found;
+  const size_t before = found.size();
+  find_stalls(in);
+  for (size_t i = before; i < found.size(); ++i)
+    found[i].evidence.insert(0, which_frame(in.profile));
 }
 
 void check_program_died(RuleContext& in) {

@@ -20,6 +20,7 @@ constexpr double kFullBandwidthPercent = 70;
 constexpr double kDesktopLoad = 0.05;
 constexpr double kWaitingGpu = 0.5;
 constexpr double kFullCorePercent = 90;
+constexpr double kLittleCpu = 0.25;
 constexpr double kUnprofiledLoad = 0.35;
 constexpr double kFullGpu = 0.85;
 constexpr double kRivalWork = 0.15;
@@ -69,8 +70,11 @@ std::string busiest_program(const Profile& profile, TimeSpan span) {
   }
   if (busiest == nullptr) return {};
   if (const double cpu_ns = use(*busiest).first; cpu_ns > 0) {
-    return fmt::format(" Of the profiled programs, {} used the most CPU time: {} in all.",
-                       label_of(busiest->info), format_duration(cpu_ns));
+    return fmt::format(" Of the profiled programs, {} used the most CPU time: {} in all.{}",
+                       label_of(busiest->info), format_duration(cpu_ns),
+                       ratio(cpu_ns, span.duration_ns()) < kLittleCpu
+                           ? " That is too little to fill a core, so look at what else ran."
+                           : "");
   }
   return busiest->gpu.calls == 0 ? ""
                                  : fmt::format(" The GPU waited for {}.", label_of(busiest->info));

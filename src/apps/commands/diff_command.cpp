@@ -63,18 +63,18 @@ int diff_command(const Arguments& arguments) {
   if (!flags.parse(arguments)) return 0;
   if (files.size() != 2)
     throw Error("Name two runs, as in `jetprof diff before.jprof after.jprof`.");
-  if (reading.frames.size() > 1) {
-    reading.frames = {reading.frames.back()};
-    say_on_stderr("A diff is per one frame, so it takes the last: " + reading.frame() + ".");
-  }
-  if (frame_a.empty()) frame_a = reading.frame();
-  if (frame_b.empty()) frame_b = reading.frame();
+  if (frame_a.empty()) frame_a = reading.frames.last;
+  if (frame_b.empty()) frame_b = reading.frames.last;
 
   // Which process comes first may differ from run to run.
   reading.profile.counts_frames_of = [](ProcessId) { return true; };
 
-  const Profile a = reading.load(find_sources({files[0]}), frame_a);
-  const Profile b = reading.load(find_sources({files[1]}), frame_b);
+  const Profile a = reading.load(find_sources({files[0]}), {frame_a});
+  const Profile b = reading.load(find_sources({files[1]}), {frame_b});
+  if (b.frame && !(frame_b.empty() ? b.run.more_frames : reading.frames.more).empty()) {
+    say_on_stderr("A diff is per one frame, so it takes the last, " + b.frame->typed +
+                  "; compare each other one with its own --frame.");
+  }
   const auto has_frames = [](const Profile& profile) {
     return profile.frame && profile.frame->name;
   };

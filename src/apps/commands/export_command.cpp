@@ -75,13 +75,12 @@ Exported write_export(const std::vector<InputRun>& sources, const ExportRequest&
                       const std::string& path) {
   ExportOptions options = request.options;
   InputOptions input = request.reading.input;
-  input.frame = request.reading.frame();
+  input.frame = request.reading.frames.last;
   input.trace = !options.summaries;
-  keep_pipes(sources, input);
   const bool is_perfetto = request.format == "perfetto";
   std::optional<Report> report;
   if (!is_perfetto || options.snapshot == 0)
-    report = make_report(request.reading.load(sources, input.frame));
+    report = make_report(request.reading.load(sources, request.reading.frames));
   // Where the span is open, so is the export: the last window reaches past the end of the run.
   if (report && !request.reading.selection.from.empty())
     options.span.from_ns = report->span.from_ns;

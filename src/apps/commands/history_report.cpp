@@ -39,7 +39,7 @@ void HistoryFlags::print(const std::vector<InputRun>& sources, const ReadingFlag
                          const std::string& format) const {
   if (format != "text" && format != "json")
     throw Error("The history is text or json; the receiver's page shows it too.");
-  if (!reading.frames.empty() || reading.selection.steady)
+  if (!reading.frames.last.empty() || reading.selection.steady)
     throw Error(
         "The history uses each run's own frame, and all of the run; leave out --frame and "
         "--steady.");

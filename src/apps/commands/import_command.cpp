@@ -1,6 +1,7 @@
 #include <fmt/core.h>
 
 #include "apps/commands/commands.h"
+#include "apps/options/frame_names.h"
 #include "apps/options/interval_flag.h"
 #include "apps/progress.h"
 #include "apps/result_file.h"
@@ -43,7 +44,14 @@ int import_command(const Arguments& arguments) {
   flags.text("-o,--output", "OUT", output_path, "The capture to write");
   flags.flag("--trace", options.trace, "Keep every event, not only the summaries");
   add_interval_flag(flags, options.interval_ns);
-  flags.text("--frame", "NAME", options.frame, "The range or kernel that marks a frame");
+  FrameNames frames;
+  const auto add_frame = [&](const std::string& name) {
+    frames.add(name);
+    options.frame = frames.last;
+    options.more_frames = frames.more;
+  };
+  flags.each("--frame", "NAME", add_frame,
+             "The range or kernel that marks a frame; may be repeated");
   if (!flags.parse(arguments)) return 0;
   if (files.size() != 1 || output_path.empty()) {
     throw Error("Give one file and an output, as in `jetprof import run.nvvp -o run.jprof`.");

@@ -1,4 +1,3 @@
-#include <algorithm>
 #include <map>
 #include <set>
 
@@ -115,56 +114,18 @@ std::string render(const Report& report, const ReportRequest& request) {
   return request.format == "junit" ? junit_xml("jetprof.report", report.gate, text) : text;
 }
 
-using Lanes = std::vector<std::vector<ProcessId>>;
-
-Lanes lanes_of(const Profile& profile) { return profile.frame ? profile.frame->lanes : Lanes(); }
-
-// Reads the input again for each further --frame, and for each further process that runs a frame.
-// `lanes` are those of the report's own frame.
-void add_other_frames(Report& report, Lanes lanes, const std::vector<InputRun>& sources,
-                      const ReportRequest& request) {
-  const Arguments& frames = request.reading.frames;
-  for (size_t i = 0; i < std::max<size_t>(frames.size(), 1); ++i) {
-    const std::string name = frames.empty() ? "" : frames[i];
-    if (i > 0) {
-      Profile profile = request.reading.load(sources, name);
-      lanes = lanes_of(profile);
-      add_frame_of(report, make_report(std::move(profile), request.limits));
-    }
-    for (size_t lane = 1; lane < lanes.size(); ++lane) {
-      ReadingFlags reading = request.reading;
-      reading.profile.counts_frames_of = [&](ProcessId id) {
-        return std::ranges::count(lanes[lane], id) != 0;
-      };
-      Profile profile = reading.load(sources, name);
-      Lanes& own = profile.frame->lanes;
-      if (lane < own.size()) std::swap(own[0], own[lane]);
-      add_frame_of(report, make_report(std::move(profile), request.limits));
-    }
-  }
-}
-
 View view_of(const std::vector<InputRun>& sources, const ReportRequest& request) {
   const ReadingFlags& reading = request.reading;
+  Profile profile = reading.load(sources, reading.frames);
+  if (request.format != "html") return {make_report(std::move(profile), request.limits)};
   InputOptions input = reading.input;
-  input.frame = reading.frame();
-  // A pipe may be large, so it is kept only if it is known to be read again.
-  if (request.format == "html" || reading.frames.size() > 1) keep_pipes(sources, input);
-  Profile profile = reading.load(sources, reading.frame());
-  const auto is_spent = [](const InputRun& source) { return source.kept && source.kept->empty(); };
-  const Lanes lanes = std::ranges::any_of(sources, is_spent) ? Lanes() : lanes_of(profile);
-  View view = request.format == "html"
-                  ? saved_view(std::move(profile), sources, reading.input, request.limits)
-                  : View{make_report(std::move(profile), request.limits)};
-  if (request.format != "nvprof" && request.format != "csv")
-    add_other_frames(view.report, lanes, sources, request);
-  return view;
+  input.frame = reading.frames.last;
+  return saved_view(std::move(profile), sources, input, request.limits);
 }
 
 void print_gpu_trace(const std::vector<InputRun>& sources, const ReportRequest& request) {
   if (sources.size() != 1) throw Error("--print-gpu-trace lists one run; name only its files.");
-  keep_pipes(sources, request.reading.input);
-  const Profile profile = request.reading.load(sources, request.reading.frame());
+  const Profile profile = request.reading.load(sources, request.reading.frames);
   NvprofTrace trace;
   read_source(sources[0], request.reading.input, trace);
   if (trace.size() == 0 && !profile.gpu.empty()) {

@@ -93,7 +93,7 @@ class TopSource {
     }
     sensors_.reset();
     scanner_ = BlockScanner();
-    recent_ = RecentRecords(kTopSpanNs, settings_.frame);
+    recent_ = RecentRecords(kTopSpanNs, settings_.frames.last, settings_.frames.more);
     return true;
   }
 

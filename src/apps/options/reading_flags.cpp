@@ -4,7 +4,6 @@
 #include <strings.h>
 #include <unistd.h>
 
-#include <algorithm>
 #include <charconv>
 #include <cmath>
 
@@ -38,17 +37,19 @@ namespace {
 }  // namespace
 
 void ReadingFlags::add_to(Flags& flags) {
-  const auto add_frame = [this](const std::string& name) {
-    if (!name.empty() && std::ranges::count(frames, name) == 0) frames.push_back(name);
-  };
-  const auto add_deadline = [this, add_frame](const std::string& text) {
+  const auto add_frame = [this](const std::string& name) { frames.add(name); };
+  const auto add_deadline = [this](const std::string& text) {
     const std::optional<Deadline> deadline = parse_deadline(text);
     if (!deadline) {
       throw Error("--deadline cannot be '" + printable(text) +
                   "'; give a time with its unit, like 33ms or infer=33ms.");
     }
-    deadlines_ns[deadline->name] = deadline->ns;
-    add_frame(deadline->name);
+    if (deadline->name.empty()) {
+      profile.deadline_ns = deadline->ns;
+    } else {
+      profile.deadlines_ns[deadline->name] = deadline->ns;
+      frames.add_other(deadline->name);
+    }
   };
   flags.each("--frame", "NAME", add_frame,
              "The range, or kernel, that runs once per frame; may be repeated");
@@ -61,19 +62,19 @@ void ReadingFlags::add_to(Flags& flags) {
   add_interval_flag(flags, input.interval_ns);
 }
 
-Profile ReadingFlags::load(const std::vector<InputRun>& sources,
-                           const std::string& frame_name) const {
+Profile ReadingFlags::load(const std::vector<InputRun>& sources, const FrameNames& names) const {
   Progress progress("Reading");
   InputOptions reading = input;
   reading.progress = [&](double done) { progress.show(done); };
   ProfileOptions options = profile;
-  options.frame = frame_name;
-  for (const std::string& name : {std::string(), frame_name}) {
-    if (deadlines_ns.contains(name)) options.deadline_ns = deadlines_ns.at(name);
-  }
+  options.frame = names.last;
+  options.more_frames = names.more;
   Profile result = load_profile(sources, reading, options, selection);
-  if (!frame_name.empty() && !result.frame->name && !tolerate_no_frames)
-    refuse_frame(result, frame_name);
+  if (names.last.empty() || tolerate_no_frames) return result;
+  if (!result.frame->name) refuse_frame(result, names.last);
+  for (const FrameProfile& other : result.other_frames) {
+    if (!other.name) refuse_frame(result, other.typed);
+  }
   return result;
 }
 

@@ -26,6 +26,8 @@ struct Value {
   std::function<bool(Settings&, const std::string&)> take;
   bool is_path = false;  // In the file, it is relative to the file.
   bool repeats = false;
+  // Set if a stronger source replaces the values, and does not add to them. Its variable holds one.
+  void (*clear)(Settings&) = nullptr;
 };
 
 struct Setting {
@@ -131,6 +133,14 @@ bool take_deadline(Settings& settings, const std::string& given) {
   return true;
 }
 
+Value frame_names() {
+  const auto take = [](Settings& settings, const std::string& given) {
+    settings.frames.add(given);
+    return true;
+  };
+  return {"NAME", "", take, false, true, [](Settings& settings) { settings.frames = {}; }};
+}
+
 bool take_tag(Settings& settings, const std::string& given) {
   const size_t equals = given.find('=');
   const std::string key(trimmed(given.substr(0, equals)));
@@ -156,7 +166,7 @@ const std::vector<Setting>& table() {
       {"graph-detail", on_or_off(&S::graph_detail),
        "Gives the shares of a graph's nodes and ranges; needs CUPTI"},
       {"cupti", path(&S::cupti, "LIB"), "The libcupti to use"},
-      {"frame", text(&S::frame, "NAME"), "The range or kernel that marks a frame"},
+      {"frame", frame_names(), "The range or kernel that marks a frame; may be repeated"},
       {"deadline", {"NAME=TIME", "a range and a time, like infer=33ms", take_deadline, false, true},
        "A range that takes longer is a miss, and saves a snapshot"},
       {"tag", {"KEY=VALUE", "a key and a value, like build=42", take_tag, false, true},
@@ -254,9 +264,10 @@ void apply_variable(const Setting& setting, Settings& settings) {
   std::string variable = "JETPROF_" + upper_case(setting.name);
   std::ranges::replace(variable, '-', '_');
   const std::string all = environment(variable);
+  if (setting.value.clear != nullptr && !all.empty()) setting.value.clear(settings);
+  const bool is_list = setting.value.repeats && setting.value.clear == nullptr;
   for (size_t start = 0; start < all.size();) {
-    const size_t end =
-        std::min(setting.value.repeats ? all.find(',', start) : all.size(), all.size());
+    const size_t end = std::min(is_list ? all.find(',', start) : all.size(), all.size());
     take_value(setting, variable, all.substr(start, end - start), settings);
     start = end + 1;
   }
@@ -286,7 +297,11 @@ Settings SettingFlags::read() const {
   if (!settings.file.empty()) apply_file(names_, settings);
   // The secret itself is no setting, but as a variable it too beats the file.
   if (!environment("JETPROF_TOKEN").empty()) settings.token_file.clear();
-  for (const std::string& name : names_) apply_variable(*find_setting(name), settings);
+  for (const std::string& name : names_) {
+    const Setting& setting = *find_setting(name);
+    apply_variable(setting, settings);
+    if (setting.value.clear != nullptr && given(name)) setting.value.clear(settings);
+  }
   for (const auto& [name, value] : given_) {
     const Setting& setting = *find_setting(name);
     take_value(setting, setting.flag, value, settings);

@@ -17,6 +17,7 @@
 #include <vector>
 
 #include "apps/options/flags.h"
+#include "apps/options/frame_names.h"
 #include "model/run.h"
 #include "platform/board.h"
 
@@ -33,7 +34,7 @@ struct Settings {
   bool graph_detail = false;
   std::optional<double> overhead_percent;  // "overhead"
   std::string cupti;
-  std::string frame;
+  FrameNames frames;                            // "frame"
   std::map<std::string, int64_t> deadlines_ns;  // "deadline"
   std::map<std::string, std::string> tags;      // "tag"
   std::optional<int64_t> window_ns;

@@ -59,8 +59,10 @@ Variables AgentFlags::variables(const Settings& settings) const {
     variables[ring::kOverheadVariable] =
         std::to_string(std::lround(*settings.overhead_percent * 1e4));
   }
-  if (!settings.frame.empty())
-    variables[ring::kFramesVariable] = settings.frame + ring::kFrameSeparator;
+  if (!settings.frames.last.empty())
+    variables[ring::kFramesVariable] = settings.frames.last + ring::kFrameSeparator;
+  for (const std::string& name : settings.frames.more)
+    variables[ring::kFramesVariable] += name + ring::kFrameSeparator;
   for (const auto& [name, ns] : settings.deadlines_ns)
     variables[ring::kFramesVariable] += name + ring::kFrameSeparator;
   if (!settings.cupti.empty()) {

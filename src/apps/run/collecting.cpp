@@ -52,11 +52,13 @@ CollectorOptions collector_options(const Settings& settings, const std::string& 
                  .device = device_info(settings),
                  .collect = settings.collect.value_or(CollectLevel::kGpu),
                  .tags = settings.tags,
-                 .frame = settings.frame,
+                 .frame = settings.frames.last,
                  .deadlines_ns = settings.deadlines_ns,
-                 .limits = sampler.limits()};
+                 .limits = sampler.limits(),
+                 .more_frames = settings.frames.more};
   options.aggregator.window_ns = settings.window_ns.value_or(options.aggregator.window_ns);
-  if (!settings.frame.empty()) options.aggregator.is_frame = name_matcher(settings.frame);
+  if (!settings.frames.last.empty())
+    options.aggregator.is_frame = name_matcher(settings.frames.last, settings.frames.more);
   options.budget_bytes_per_s = settings.budget_bytes_per_s.value_or(options.budget_bytes_per_s);
   options.sensor_period_ns = settings.sensor_period_ns;
   return options;

@@ -83,12 +83,13 @@ void import_recording(const Recording& recording, const InputOptions& options, R
   RunInfo run = recording.run;
   run.id = imported_run_id(run.source);
   run.frame = options.frame;
+  run.more_frames = options.more_frames;
   sink.write(run);
   for (const ProcessInfo& process : recording.processes) sink.write(process);
 
   AggregatorOptions settings;
   if (!options.frame.empty()) {
-    settings.is_frame = name_matcher(options.frame);
+    settings.is_frame = name_matcher(options.frame, options.more_frames);
   }
   if (options.trace) settings.trace_events = std::numeric_limits<uint64_t>::max();
   Aggregator aggregator(settings, sink);

@@ -136,7 +136,7 @@ class InferenceFeeder {
     return options.frame.empty() ? std::string(kStageNames[kInference]) : options.frame;
   }
   static AggregatorOptions settings(const InputOptions& options) {
-    return {.is_frame = name_matcher(frame_of(options)),
+    return {.is_frame = name_matcher(frame_of(options), options.more_frames),
             .trace_events = options.trace ? UINT64_MAX : 0};
   }
 

@@ -168,6 +168,12 @@ Json frame_json(const FrameReport& frame) {
   return json;
 }
 
+Json other_frame_json(const FrameReport& frame) {
+  Json json = frame_json(frame);
+  if (!frame.worst.empty()) json["worst_frames"] = list_of(frame.worst, worst_frame_json);
+  return json;
+}
+
 void put_findings(Json& json, const Findings& findings) {
   json["findings"] = Json::array();
   for (const Finding& finding : findings.found) {
@@ -258,7 +264,7 @@ std::string json_report(const Report& report, const JsonOptions& options) {
     if (!report.frame->worst.empty())
       json["worst_frames"] = list_of(report.frame->worst, worst_frame_json);
     if (!report.other_frames.empty())
-      json["other_frames"] = list_of(report.other_frames, frame_json);
+      json["other_frames"] = list_of(report.other_frames, other_frame_json);
   } else {
     put(json, "suggested_frame", report.suggested_frame);
   }

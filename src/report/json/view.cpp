@@ -65,7 +65,9 @@ void put_details(Json& json, const Report& report, const ReportRow& row) {
   }
 }
 
-Json page_frame_json(const FrameReport& frame, bool by_period) {
+// `whole` is the frame in the whole run, which decides the measure.
+Json page_frame_json(const FrameReport& frame, const FrameReport& whole) {
+  const bool by_period = whole.goes_by_period();
   Json json = {{"name", frame.typed.ends_with('*') ? printable(frame.typed)
                                                    : short_name(frame.name, kLabelColumns)},
                {"is_range", frame.is_range},
@@ -74,6 +76,10 @@ Json page_frame_json(const FrameReport& frame, bool by_period) {
   put_spread(json, timing);
   put_histogram(json, timing.histogram);
   put_frame(json, frame);
+  if (whole.goes_by_latency() && frame.latency.calls != 0) {
+    json["by_latency"] = true;
+    put_histogram(json["latency"], frame.latency.histogram);
+  }
   if (!frame.is_range && !by_period) json.erase("deadline_ns");
   put(json, "energy_refusal", frame.energy_refusal);
   if (frame.energy) put(json, "above_idle_mj", frame.energy->above_idle_mj);
@@ -116,21 +122,23 @@ Json figures_json(const Report& report, const Report& whole,
     if (sensor.unit == "mW" && sensor.covered_ns > 0) item["integral"] = sensor.integral_value_s;
   }
   if (report.frame && report.frame->count > 0 && whole.frame) {
-    json["frame"] = page_frame_json(*report.frame, whole.frame->goes_by_period());
+    json["frame"] = page_frame_json(*report.frame, *whole.frame);
   }
   return json;
 }
 
-Json frame_series(const std::vector<Slot>& slots, bool periods) {
+// Slots have the distribution only of durations.
+Json frame_series(const std::vector<Slot>& slots, const FrameReport& frame) {
   const auto series = [&](const std::function<std::optional<int64_t>(const Timing&)>& figure) {
     return list_of(slots, [&](const Slot& slot) {
-      const Timing timing =
-          periods ? Timing{slot.frame_periods} : Timing{slot.frames, slot.frame_histogram};
+      const Timing timing = frame.goes_by_period()    ? Timing{slot.frame_periods}
+                            : frame.goes_by_latency() ? Timing{slot.frame_latencies}
+                                                      : Timing{slot.frames, slot.frame_histogram};
       const std::optional<int64_t> ns = timing.totals.calls > 0 ? figure(timing) : std::nullopt;
       return ns ? Json(*ns) : Json();
     });
   };
-  if (periods) {
+  if (frame.goes_by_period() || frame.goes_by_latency()) {
     return {{"mean_ns", series([](const Timing& t) {
                return t.totals.total_ns / static_cast<int64_t>(t.totals.calls);
              })},
@@ -154,7 +162,7 @@ Json timeline_json(const Report& report) {
     });
   }
   if (report.frame && report.frame->count > 0) {
-    json["frame"] = frame_series(slots, report.frame->goes_by_period());
+    json["frame"] = frame_series(slots, *report.frame);
   }
   if (report.gpu.empty()) return json;
   json["gpu_ns"] = list_of(slots, [](const Slot& s) { return s.gpu.total_ns; });
@@ -276,6 +284,18 @@ void put_page_gate(Json& json, const std::optional<Gate>& gate) {
   json.update({{"gate", printable(gate->explanation)}, {"gate_result", to_string(gate->result)}});
 }
 
+void put_page_frames(Json& json, const Report& report) {
+  for (const FrameReport* frame : report.frames()) {
+    if (frame != &*report.frame) json["other_frames"].push_back(page_frame_json(*frame, *frame));
+    for (const WorstFrameReport& worst : frame->worst) {
+      Json& item = json["worst_frames"].emplace_back(worst_frame_json(worst));
+      item["late"] = worst.times.latency_ns > frame->deadline_ns.value_or(INT64_MAX);
+      item["is_main"] = frame == &*report.frame;
+      if (!report.other_frames.empty()) item["frame"] = printable(frame->label());
+    }
+  }
+}
+
 Json whole_view(const View& view, bool with_rows) {
   const Report& report = view.report;
   Json json = {{"schema", 1}, {"run", page_run_json(view)}};
@@ -307,7 +327,7 @@ Json whole_view(const View& view, bool with_rows) {
                 {"time_ns", each.time_ns},
                 {"events", each.events}};
   });
-  if (report.frame) json["worst_frames"] = list_of(report.frame->worst, worst_frame_json);
+  put_page_frames(json, report);
   json["traced_events"] = report.traced_events;
   put_run_figures(json, report);
   if (const GpuUse& use = report.use; use.busy_share.known()) {

@@ -205,13 +205,11 @@ void add_gate(Page& page, const std::optional<Gate>& gate) {
 }
 
 void add_frames(Page& page, const Report& report) {
-  if (report.suggested_frame && report.has_times()) {
+  if (report.suggested_frame && report.has_times() && report.frames().empty()) {
     page.heading("Frames", "For rate, latency and energy per frame, add --frame " +
                                shell_word(*report.suggested_frame));
   }
-  if (!report.frame || report.frame->count == 0) return;
-  add_one_frame(page, *report.frame);
-  for (const FrameReport& other : report.other_frames) add_one_frame(page, other);
+  for (const FrameReport* frame : report.frames()) add_one_frame(page, *frame);
 }
 
 void add_warm_up(Page& page, const Report& report) {

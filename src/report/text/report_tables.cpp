@@ -236,10 +236,11 @@ void add_process_tables(Page& page, const Report& report, const TextOptions& opt
       add_timed_table(page, process->tables.ranges, options.rows, "Range");
       add_timed_table(page, process->tables.api, options.rows, "API call");
     }
-    return;
   }
   if (active.empty() || (active.size() == 1 && active[0]->measurements.empty())) return;
-  page.heading("Processes", active.size() == 1 ? "" : "--by process gives each its own tables");
+  page.heading("Processes", active.size() == 1 || options.by_process
+                                ? ""
+                                : "--by process gives each its own tables");
   Table table = table_with_measurements({"GPU", "Operations", "API calls", "Ranges", "Process"});
   for (size_t i = 0; i < std::min(options.rows, active.size()); ++i) {
     const ProcessReport& process = *active[i];

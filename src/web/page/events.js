@@ -58,10 +58,11 @@ class EventsView {
     this.resizing.observe(this.node);
   }
 
-  // `snapshot` is absent for a trace.
-  show(data, snapshot) {
+  // `snapshot` is absent for a trace. With one of the worst frames, the view starts at that.
+  show(data, snapshot, frame, isLight) {
     this.node.hidden = !data;
-    if (data && data !== this.data) {
+    const late = frame && { from_ns: frame.start_ns, to_ns: frame.start_ns + frame.latency_ns };
+    if (data && (data !== this.data || (this.late || {}).from_ns !== (late || {}).from_ns)) {
       this.rows = data.tracks.flatMap((track) =>
         track.rows.map((flat, depth) => ({ ...eventRow(flat), track: depth === 0 && track })));
       // A track's title takes two lines.
@@ -77,7 +78,14 @@ class EventsView {
       this.span = this.all = { from_ns, to_ns: Math.max(to_ns, from_ns + 1) };
       this.node.querySelector("h2").textContent = snapshot
         ? `Events of snapshot ${snapshot.snapshot}: ${snapshot.trigger}` : "Events of the trace";
-      fill(this.about, this.rows.length === 0 && notice("There are no single events."),
+      const holds = late && late.from_ns < to_ns && late.to_ns > from_ns;
+      Object.assign(this, { data, late });
+      if (holds) this.zoomTo(late, 0.4);
+      fill(this.about, late && el("p", {}, frame.explanation),
+        isLight && notice("With --collect light it is not known when GPU work ran, so there are " +
+          "no streams here."),
+        late && !holds && notice("These events do not reach that frame."),
+        this.rows.length === 0 && notice("There are no single events."),
         data.left_out > 0 && notice(`${format.plural(data.left_out, "event")} are left out; ` +
           "`jetprof export --format perfetto` has all."));
       this.reading.textContent = "Point at an event for its name and time.";
@@ -109,8 +117,8 @@ class EventsView {
     this.setSpan(this.span.from_ns + share * length, length);
   }
 
-  zoomTo({ from_ns, to_ns } = this.all) {
-    this.setSpan(from_ns - (to_ns - from_ns) * 0.1, (to_ns - from_ns) * 1.2);
+  zoomTo({ from_ns, to_ns } = this.all, margin = 0.1) {
+    this.setSpan(from_ns - (to_ns - from_ns) * margin, (to_ns - from_ns) * (1 + 2 * margin));
   }
 
   press(event) {
@@ -161,6 +169,12 @@ class EventsView {
       pen.fillText(words.length > fits ? `${words.slice(0, fits - 1)}…` : words, x, y, room);
     };
 
+    if (this.late) {
+      const left = Math.max(EVENT_LEFT, xOf(this.late.from_ns));
+      Object.assign(pen, { fillStyle: themeColor("bad"), globalAlpha: 0.1 });
+      pen.fillRect(left, 0, Math.max(0, Math.min(width, xOf(this.late.to_ns)) - left), height);
+      pen.globalAlpha = 1;
+    }
     const step = roundStep(120 * pixel_ns);
     const digits = Math.min(9, Math.max(0, 9 - Math.floor(Math.log10(step))));
     // Counted, since adding a small step to a late time may not change it.

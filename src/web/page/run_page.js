@@ -1,7 +1,7 @@
 // The page of one run, live, past or saved.
 /* global EventsView, Table, Tabs, Timeline, card, chartsOf, el, fill, findingsCard, format,
-   gateNotice, known, notice, openDistribution, route, runFacts, runName, runTables, runTiles,
-   sumOfSlices, tableRows, trustCard, worstFramesCard */
+   framesTable, gateNotice, known, notice, openDistribution, route, runFacts, runName, runTables,
+   runTiles, sumOfSlices, tableRows, trustCard, worstFramesCard */
 /* exported RunPage */
 
 class RunPage {
@@ -12,7 +12,7 @@ class RunPage {
     this.select = select;
     this.setFrame = !source.saved && ((frame) => route.change({ frame }));
     this.timeline = new Timeline(select);
-    this.openEvents = (events) => route.change({ events });
+    this.openEvents = (events, late) => route.change({ events, late });
     this.events = new EventsView(() => this.openEvents(undefined));
     this.sensors = el("select.button", {
       id: "add-sensor", "aria-label": "Chart a sensor, or take its chart away",
@@ -21,7 +21,9 @@ class RunPage {
     this.extras = el("span.tools");
     this.tabs = new Tabs(null);
     this.snapshots = this.snapshotTable();
+    this.frames = framesTable();
     this.parts = {
+      frames: card("frames", "Frames of the whole run", null, this.frames.node),
       head: el("div.head"), tiles: el("div.tiles", { id: "tiles" }), findings: el("div.slot"),
       hint: el("div.hint"), trust: el("div.slot"), worst: el("div.slot"),
       charts: card("timeline", "Timeline", this.spanForm(), this.timeline.node),
@@ -30,8 +32,8 @@ class RunPage {
     const { head, tiles, findings, charts, hint, snapshots, trust } = this.parts;
     charts.append(el("div.hint.tools", {}, this.sensors, this.extras), hint);
     this.node = el("div.page", {},
-      head, tiles, findings, this.parts.worst, charts, this.events.node, this.tabs.node, snapshots,
-      trust);
+      head, tiles, this.parts.frames, findings, this.parts.worst, charts, this.events.node,
+      this.tabs.node, snapshots, trust);
   }
 
   chosenSensors() {
@@ -50,6 +52,26 @@ class RunPage {
   hasEvents(snapshot) {
     const { saved } = this.source;
     return !saved || known((saved.events || {})[snapshot]);
+  }
+
+  // Those of the span that stand out, longest first. One has `open` if its events may be kept: in
+  // the trace, or in a snapshot, which reaches from 5 s before its trigger to 2 s after it.
+  worstFrames({ whole, figures }) {
+    return (figures.worst_frames || whole.worst_frames || [])
+      .filter((frame) => frame.stands_out &&
+        frame.start_ns + frame.latency_ns > figures.from_ns && frame.start_ns < figures.to_ns)
+      .sort((a, b) => b.latency_ns - a.latency_ns)
+      .map((frame) => {
+        const after = ({ time_ns }) => time_ns - frame.start_ns - frame.latency_ns;
+        const [{ snapshot } = {}] = [
+          ...whole.snapshots.filter((each) => after(each) > -2e9 && after(each) < 5e9)
+            .sort((a, b) => Math.abs(after(a)) - Math.abs(after(b))),
+          ...(whole.traced_events > 0 ? [{ snapshot: 0 }] : []),
+        ].filter((each) => this.hasEvents(each.snapshot));
+        return {
+          ...frame, open: known(snapshot) && (() => this.openEvents(snapshot, frame.start_ns)),
+        };
+      });
   }
 
   // Returns the Unix time of the run's time 0, if the axis is to show wall time.
@@ -177,8 +199,9 @@ class RunPage {
       gateNotice(whole), figures.warnings.map(notice));
     fill(tiles, runTiles(figures, run.limits));
     fill(findings, findingsCard(whole.findings, this.select));
-    const worst = (figures.worst_frames || whole.worst_frames || []).filter((frame) =>
-      frame.stands_out && frame.start_ns >= figures.from_ns && frame.start_ns < figures.to_ns);
+    this.parts.frames.hidden = !whole.other_frames;
+    this.frames.show([whole.frame, ...whole.other_frames || []].filter(known));
+    const worst = this.worstFrames({ whole, figures });
     fill(this.parts.worst, worstFramesCard(worst.slice(0, 3)));
     this.tabs.tables = this.tabs.tables ||
       runTables((row) => openDistribution(row, this.figures, this.setFrame), whole.metric_kinds);
@@ -199,15 +222,15 @@ class RunPage {
     }
     this.timeline.show(!charts.hidden && {
       charts: specs, slots: source.timeline, span, findings: whole.findings,
-      marks: [...whole.marks,
-        ...worst.map((frame) => ({ time_ns: frame.start_ns, text: "", title: frame.explanation }))],
+      marks: whole.marks, worst: worst.filter((frame) => frame.is_main || frame.late),
       zero_ms: this.showChartTools(),
       snapshots: whole.snapshots.map((each) => ({
         ...each, open: this.hasEvents(each.snapshot) && (() => this.openEvents(each.snapshot)),
       })),
     });
     this.events.show(events,
-      whole.snapshots.find(({ snapshot }) => String(snapshot) === route.read().events));
+      whole.snapshots.find(({ snapshot }) => String(snapshot) === route.read().events),
+      worst.find(({ start_ns }) => String(start_ns) === route.read().late), whole.gpu_estimated);
     return {
       title: runName(run),
       crumbs: [[runName(run), route.link({ device: run.label })], [run.id]],
@@ -218,7 +241,8 @@ class RunPage {
   frameHint() {
     const { frame, suggested_frame: name } = this.whole;
     if (frame) {
-      return ["A frame is one call of ", el("code", {}, frame.name), ".",
+      return [this.whole.other_frames ? "The tiles and charts are of " : "A frame is one call of ",
+        el("code", {}, frame.name), frame.process && ` in ${frame.process}`, ".",
         !frame.is_range && frame.measure === "duration" && " The times are that kernel's own: " +
           "the time from frame to frame is kept only if --frame is given when collecting."];
     }

@@ -1,7 +1,7 @@
 // The parts of a run's page that are plain functions of its figures.
 /* global Table, card, el, format, known, notice, sensorsWith, shareBar, tile */
 /* exported runName, runFacts, runTiles, findingsCard, worstFramesCard, trustCard, runTables,
-   tableRows */
+   tableRows, framesTable */
 
 const runName = (run) => run.device.name || run.label || run.device.board || run.id || "Run";
 
@@ -21,18 +21,26 @@ function runFacts(run) {
   ];
 }
 
-function frameTiles(frame) {
+// A frame's times, and how many were late, as text.
+function frameTimes(frame) {
+  const timing = frame.by_latency ? frame.latency : frame;
   const late = known(frame.late_frames) ? frame.late_frames : frame.deadline_misses;
-  const worst = late > 0
-    ? `${format.atLeast(frame.partial || frame.late_partial, format.count(late))} late`
-    : `max ${format.duration(frame.max_ns)}`;
-  const what = frame.measure === "period" ? "Frame period" : frame.is_range ? "Frame" : "Kernel";
-  const percentile = (ns) => `${frame.partial && known(ns) ? "~" : ""}${format.duration(ns)}`;
+  const percentile = (ns) => `${timing.partial && known(ns) ? "~" : ""}${format.duration(ns)}`;
+  return {
+    timing, p50: percentile(timing.p50_ns), p99: percentile(timing.p99_ns), late,
+    lateText: format.atLeast(frame.partial || frame.late_partial, format.count(late)),
+    what: frame.measure === "period" ? "Frame period"
+      : frame.by_latency ? "Latency" : frame.is_range ? "Frame" : "Kernel",
+  };
+}
+
+function frameTiles(frame) {
+  const { timing, p50, p99, late, lateText, what } = frameTimes(frame);
   return [
     tile("Frame rate", `${format.number(frame.rate_hz)} fps`, format.plural(frame.count, "frame")),
-    known(frame.p99_ns) && tile(`${what} p99`, percentile(frame.p99_ns),
-      `p50 ${percentile(frame.p50_ns)}, ${worst}`,
-      frame.p99_ns > frame.deadline_ns && "bad"),
+    known(timing.p99_ns) && tile(`${what} p99`, p99,
+      `p50 ${p50}, ${late > 0 ? `${lateText} late` : `max ${format.duration(timing.max_ns)}`}`,
+      timing.p99_ns > frame.deadline_ns && "bad"),
     known(frame.energy_mj) && tile("Energy per frame", format.reading(frame.energy_mj, "mJ"),
       frame.energy_shared ? "shared with other work"
         : known(frame.above_idle_mj) ? `${format.reading(frame.above_idle_mj, "mJ")} above idle`
@@ -92,9 +100,51 @@ function findingsCard(findings, select) {
           el("p.quiet", {}, alike[0].advice)))));
 }
 
+function framesTable() {
+  const time = (title, key) => ({
+    title, value: (row) => frameTimes(row).timing[`${key}_ns`],
+    show: (ns, row) => frameTimes(row)[key] || format.duration(ns),
+  });
+  return new Table([
+    { title: "Frame", text: true, wide: true, value: (row) => row.name },
+    { title: "Process", text: true, optional: true, value: (row) => row.process },
+    { title: "Count", value: (row) => row.count, show: format.count },
+    { title: "A second", value: (row) => row.rate_hz, show: format.number },
+    time("p50", "p50"), time("p99", "p99"), time("Max", "max"),
+    {
+      title: "Late", optional: true, value: (row) => frameTimes(row).late,
+      show: (_, row) => frameTimes(row).lateText,
+    },
+  ]);
+}
+
+const FRAME_PARTS = {
+  gpu_ns: "GPU work", running_ns: "Running on a CPU", preempted_ns: "Waiting for a CPU",
+  blocked_ns: "Blocked",
+};
+
+// Each stands beside a usual frame. A frame has `open` if its single events were kept.
 function worstFramesCard(frames) {
-  return frames.length > 0 && card("worst", "Worst frames", null,
-    el("div.notices", {}, frames.map((frame) => el("p", {}, frame.explanation))));
+  const longest_ns = Math.max(...frames.map((frame) => frame.latency_ns));
+  const parts = Object.entries(FRAME_PARTS);
+  const bar = (label, times) => [
+    el("span.quiet", {}, label),
+    el("div", {}, el("div.split", { style: { width: `${100 * times.latency_ns / longest_ns}%` } },
+      parts.map(([key, title]) => times[key] > 0 && el(`span.${key}`, {
+        style: { width: `${100 * times[key] / times.latency_ns}%` },
+        title: `${title}: ${format.duration(times[key])}`,
+      })))),
+  ];
+  const legend = el("div.tools.quiet", {},
+    parts.map(([key, title]) => el("span", {}, el(`span.swatch.${key}`), title)));
+  return frames.length > 0 && card("worst", "Worst frames", legend,
+    frames.map((frame) => el("div.worst", {},
+      el("p", {}, frame.frame && el("code", {}, `${frame.frame}: `), frame.explanation, " ",
+        frame.open
+          ? el("button.link", { onclick: frame.open, "data-key": `late ${frame.start_ns}` },
+            "Show its timeline")
+          : el("span.quiet", {}, "This page has no snapshot of it.")),
+      el("div.pair", {}, bar("This frame", frame), bar("A usual one", frame.usual)))));
 }
 
 function trustCard(view) {

@@ -41,12 +41,14 @@ function chartsOf(view, figures = view, chosen = []) {
   function frames() {
     if (!timeline.frame) return { series: [] };
     const frame = figures.frame || {};
+    const timing = frame.by_latency ? frame.latency : frame;
+    const summaries = { ...timing, mean_ns: timing.total_ns / timing.calls };
     return {
-      title: view.frame.measure === "period" ? "Frame period"
-        : view.frame.is_range ? "Frame latency" : "Frame kernel",
+      title: view.frame.measure === "period" ? "Frame period" : view.frame.by_latency
+        ? "Frame latency" : view.frame.is_range ? "Frame duration" : "Frame kernel",
       limit: view.frame.deadline_ns && { label: "deadline", value: view.frame.deadline_ns },
       series: Object.entries(timeline.frame).map(([key, values]) =>
-        ({ label: key.replace("_ns", ""), values, summary: frame[key] })),
+        ({ label: key.replace("_ns", ""), values, summary: summaries[key] })),
     };
   }
 

@@ -99,7 +99,9 @@ function sumOfSlices(view, span) {
   if (frames.length > 0) {
     const { name, is_range, measure, deadline_ns } = view.frame;
     const count = total(frames, "count");
+    const latencies = frames.filter((frame) => frame.by_latency).map((frame) => frame.latency);
     figures.frame = {
+      by_latency: latencies.length > 0, latency: addTimings(latencies),
       name, is_range, measure, deadline_ns, count, ...addTimings(frames),
       rate_hz: quotient("rate_hz"), gpu_busy_share: quotient("frame_busy_share"), busy_partial,
       deadline_misses: ifKnown(frames, "deadline_misses"),

@@ -55,8 +55,8 @@ class Timeline {
     this.resizing.observe(this.node);
   }
 
-  // `data` is {charts, slots, span, findings, marks}, and may have `snapshots`. With `zero_ms`, the
-  // Unix time of time 0, the axis shows local wall time.
+  // `data` is {charts, slots, span, findings, marks}, and may have `snapshots` and `worst` frames.
+  // With `zero_ms`, the Unix time of time 0, the axis shows local wall time.
   show(data) {
     this.data = data;
     this.draw();
@@ -103,9 +103,9 @@ class Timeline {
     return to_ns === undefined ? { left } : { left, width: `${100 * (at(to_ns) - at(from_ns))}%` };
   }
 
-  // A row for each kind of finding, one for marks and one for snapshots.
+  // A row for each kind of finding, one for marks, one for the worst frames and one for snapshots.
   drawLane() {
-    const { span, findings, marks, snapshots = [] } = this.data;
+    const { span, findings, marks, snapshots = [], worst = [] } = this.data;
     const inSpan = ({ time_ns }) => time_ns >= span.from_ns && time_ns <= span.to_ns;
     const seen = findings.filter((f) => f.to_ns > span.from_ns && f.from_ns < span.to_ns);
     const flags = marks.filter(inSpan);
@@ -115,8 +115,14 @@ class Timeline {
           el("span.flag", { style: this.place(f.from_ns, f.to_ns), title: f.evidence }, f.title)))),
       flags.length > 0 && el("div", {}, flags.map((mark) => el("span.mark", {
         style: this.place(mark.time_ns),
-        title: mark.title || `${format.time(mark.time_ns)}: ${mark.text}`,
+        title: `${format.time(mark.time_ns)}: ${mark.text}`,
       }, flags.length <= 4 && mark.text))),
+      // The longest comes last, so that it lies on top.
+      worst.length > 0 && el("div.pins", {}, [...worst].reverse().map((frame) =>
+        el(`button.pin.frame${frame.late ? ".late" : ""}`, {
+          style: this.place(frame.start_ns), disabled: !frame.open && "", tabindex: -1,
+          title: frame.explanation, onclick: () => frame.open(),
+        }, "◆"))),
       snapshots.some(inSpan) && el("div.pins", {}, snapshots.filter(inSpan).map((each) =>
         el("button.pin", {
           style: this.place(each.time_ns), disabled: !each.open && "", tabindex: -1,

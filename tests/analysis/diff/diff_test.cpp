@@ -82,44 +82,73 @@ TEST(Gate, IsNotTrippedByOneStall) {
   EXPECT_THAT(result.explanation, HasSubstr("over the limit of 5% but within the noise"));
 }
 
-// Each call varies by 5%, each second by 2% and each run by 0.7%. `worse` adds to all.
-Profile run_for_limits(uint64_t seed, double worse) {
+struct LimitCase {
+  double size = 0;
+  double noise = 1;
+  int seconds = 13;  // Of 25 frames each. A small limit needs more frames to rise above the noise.
+};
+
+// With `noise` 1, each call varies by 5%, each second by 2% and each run by 0.7%. All times and the
+// memory grow by `worse`, and the share `late` of the frames are held up.
+Profile run_for_limits(uint64_t seed, const LimitCase& runs, double worse = 0, double late = 0) {
+  const double noise = runs.noise;
   std::mt19937_64 random(seed * 7919);
-  std::normal_distribution<double> normal;
+  std::normal_distribution<double> normal(0, noise);
   SimulatedRun run(SimulatedRun::default_info(), seed);
-  run.jitter = 0.05;
+  run.jitter = 0.05 * noise;
   const double own = (1 + worse) * (1 + 0.007 * normal(random));
-  for (int second = 0; second < 13; ++second) {
+  double due = 0;
+  for (int second = 0; second < runs.seconds; ++second) {
     const double scale = own * (1 + 0.02 * normal(random));
-    std::tie(run.period_ms, run.gpu_ms, run.cpu_ms) = std::tuple(40 * scale, 10 * scale, 4 * scale);
-    run.frames(1);
+    std::tie(run.period_ms, run.gpu_ms) = std::pair(40 * scale, 10 * scale);
+    for (int frame = 0; frame < 25; ++frame) {
+      run.cpu_ms = (due += late) >= 1 ? 12 : 4 * scale;
+      due -= std::floor(due);
+      run.frames(0.002);  // One frame.
+    }
   }
-  // In an ordinary run 14.0 ms ± 4.3%, so 15.3 ms is missed by 2%.
-  Profile profile = run.profile({.frame = "frame", .deadline_ns = 15'300'000});
+  // An ordinary frame takes 14 ms, and about one in a hundred misses this deadline.
+  Profile profile =
+      run.profile({.frame = "frame", .deadline_ns = std::llround(14e6 * (1 + 0.11 * noise))});
   profile.processes.at(0).metrics = {
       {Metric::kResidentMemory, kNoName, kNoName, MetricSum::of(1e9 * own)}};
   return profile;
 }
 
-TEST(Limits, EachPassesLikeRunsAndFailsEveryRegressionOfTwiceItsSize) {
+class Limits : public testing::TestWithParam<LimitCase> {};
+INSTANTIATE_TEST_SUITE_P(Sizes, Limits,
+                         testing::Values(LimitCase{0.02, 0.3, 40}, LimitCase{0.05, 1, 40},
+                                         LimitCase{0.1}, LimitCase{0.25}));
+
+TEST_P(Limits, EachPassesLikeRunsAndFailsEveryRegressionOfTwiceItsSize) {
+  const double size = GetParam().size;
   constexpr size_t kKinds = 8;
   std::array<int, kKinds> false_alarms{};
   std::array<int, kKinds> caught{};
   for (uint64_t pair = 0; pair < 100; ++pair) {
-    const Profile before = run_for_limits(3 * pair + 1, 0);
-    for (const bool regressed : {false, true}) {
-      const Profile after = run_for_limits(3 * pair + 2 + regressed, regressed ? 0.2 : 0);
-      const Diff diff = diff_profiles(before, after);
-      for (size_t kind = 0; kind < kKinds; ++kind) {
-        const Limit limit{static_cast<Limit::What>(kind), 0.1, "frame"};
-        const Gate::Result result = check_limit(before, after, diff, limit).result;
-        if (regressed && result == Gate::Result::kFailed) ++caught[kind];
-        if (!regressed && result != Gate::Result::kPassed) ++false_alarms[kind];
-      }
+    const Profile before = run_for_limits(4 * pair + 1, GetParam());
+    const std::array after = {run_for_limits(4 * pair + 2, GetParam()),
+                              run_for_limits(4 * pair + 3, GetParam(), 2 * size),
+                              run_for_limits(4 * pair + 4, GetParam(), 0, 2 * size)};
+    const std::array diffs = {diff_profiles(before, after[0]), diff_profiles(before, after[1]),
+                              diff_profiles(before, after[2])};
+    for (size_t kind = 0; kind < kKinds; ++kind) {
+      const Limit limit{static_cast<Limit::What>(kind), size, "frame"};
+      const auto result = [&](size_t i) {
+        return check_limit(before, after[i], diffs[i], limit).result;
+      };
+      const Gate::Result like = result(0), worse = result(limit.what == Limit::What::kLate ? 2 : 1);
+      // Histograms are too coarse for such a limit, so it only must not give the wrong answer.
+      const bool too_fine = size < 0.04 && limit.what <= Limit::What::kP99;
+      if (too_fine ? like == Gate::Result::kFailed : like != Gate::Result::kPassed)
+        ++false_alarms[kind];
+      if (too_fine ? worse != Gate::Result::kPassed : worse == Gate::Result::kFailed)
+        ++caught[kind];
     }
   }
   EXPECT_THAT(false_alarms, testing::Each(testing::Le(1)));
   EXPECT_THAT(caught, testing::Each(100));
+  RecordProperty("false_alarms", testing::PrintToString(false_alarms));
 }
 
 TEST(Gate, MentionsTheRateThatItDoesNotJudge) {

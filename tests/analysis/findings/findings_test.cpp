@@ -352,5 +352,23 @@ TEST(Findings, AdviseNoGraphsToAProgramThatUsesThem) {
   EXPECT_THAT(finding.evidence, HasSubstr("mapper (pid 102) used the most CPU time"));
 }
 
+TEST(MemoryGrowth, NamesTheProgramThatGrewAndNotTheLargest) {
+  for (const bool profiled : {true, false}) {
+    SimulatedRun run;
+    for (int second = 0; second < 900; second += 10) {
+      run.readings["ram.used"] = 4000 + second;
+      run.set_resident_mb(1, second == 0 ? 100 : 3000);  // It loads a model.
+      run.set_resident_mb(2, 200 + (profiled ? second : 0));
+      run.idle(10);
+    }
+    const Profile profile = run.profile({});
+    const std::vector<Finding> found = find_findings(profile).found;
+    ASSERT_EQ(found.size(), 1U);
+    EXPECT_THAT(found[0].evidence,
+                testing::HasSubstr(profiled ? label_of(profile.processes.at(1).info) + " grew most"
+                                            : "No profiled program's"));
+  }
+}
+
 }  // namespace
 }  // namespace jetprof::test

@@ -93,9 +93,26 @@ TEST_F(SettingsTest, TheFileMayBeSavedInAnyOrdinaryWay) {
   for (const std::string& xml :
        {plain, "\xEF\xBB\xBF" + plain, wide, "\n\n<?xml version='1.0'?>" + plain}) {
     const Settings settings = read_with(xml);
-    EXPECT_EQ(settings.frame, "infer & draw");
+    EXPECT_EQ(settings.frames.last, "infer & draw");
     EXPECT_EQ(settings.budget_bytes_per_s, 8000U);
   }
+}
+
+TEST_F(SettingsTest, FramesMayRepeatAndAStrongerSourceReplacesThem) {
+  const auto frames = [&](const Arguments& flags) {
+    FrameNames names =
+        read_with("<jetprof><frame>a</frame><frame>b</frame></jetprof>", flags).frames;
+    names.more.push_back(names.last);
+    return names.more;
+  };
+  EXPECT_THAT(frames({}), ElementsAre("a", "b"));
+  set_variable("JETPROF_FRAME", "gemm<8, 4>");
+  EXPECT_THAT(frames({}), ElementsAre("gemm<8, 4>"));
+  EXPECT_THAT(frames({"--frame=c", "--frame=d", "--frame=c"}), ElementsAre("d", "c"));
+  EXPECT_THAT(frames({"--frame=c", "--frame="}), ElementsAre(""));
+  Arguments nine;
+  for (int i = 0; i < 9; ++i) nine.push_back("--frame=" + std::to_string(i));
+  EXPECT_THAT([&] { frames(nine); }, ThrowsMessage<Error>(HasSubstr("More than 8 frames")));
 }
 
 TEST_F(SettingsTest, AMistakeInTheFileIsNamedWithItsLine) {
@@ -108,7 +125,7 @@ TEST_F(SettingsTest, AMistakeInTheFileIsNamedWithItsLine) {
            {"<send>host:99999</send>", "line 3: <send> cannot be 'host:99999'"},
            {"<deadline>infer</deadline>", "line 3: <deadline> cannot be 'infer'"},
            {"<send host='a'/>", "line 3: <send> must hold a value and nothing else"},
-           {"<frame>a</frame>\n<frame>b</frame>", "line 4: <frame> is set a second time"},
+           {"<out>a</out>\n<out>b</out>", "line 4: <out> is set a second time"},
            {"<frame>a</fram>", "line 3: the element that starts here is closed under another name"},
            {"frame=a", "line 3: <jetprof> holds the loose text 'frame=a'"},
            {"</jetprof><jetprof>", "line 3: <jetprof> comes after the end of <jetprof>"}}) {

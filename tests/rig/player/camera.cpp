@@ -3,7 +3,9 @@
 #include <nvtx3/nvToolsExt.h>
 
 #include <array>
+#include <chrono>
 #include <random>
+#include <thread>
 
 #include "model/events.h"
 #include "rig/cuda/tools.h"
@@ -12,6 +14,7 @@ namespace jetprof::rig {
 namespace {
 
 constexpr int64_t kFrameNs = kSecondNs / 30;
+constexpr std::chrono::milliseconds kSlowWrite(250);
 constexpr uint32_t kCopyStream = 13, kComputeStream = 14;
 constexpr uint32_t kHostToDevice = 1, kDeviceToHost = 2;
 
@@ -56,7 +59,7 @@ class Camera {
   }
 
   // Returns the GPU's time.
-  int64_t frame(double slowdown) {
+  int64_t frame(double slowdown, bool saves_picture) {
     slowdown_ = slowdown;
     gpu_ns_ = 0;
     const Range range("frame");
@@ -76,6 +79,10 @@ class Camera {
     launch(kSuppress);
     copy(kDeviceToHost, MemoryKind::kPageable, 24'000, 18, kComputeStream);
     rig_synchronize();
+    if (saves_picture) {
+      const Range part("save picture");
+      std::this_thread::sleep_for(kSlowWrite);
+    }
     return gpu_ns_;
   }
 
@@ -140,15 +147,16 @@ class Camera {
 
 }  // namespace
 
-void play_camera(int64_t duration_ns, const BoardFeedback& board) {
+void play_camera(int64_t duration_ns, const BoardFeedback& board, int64_t late_frame) {
   const int64_t end_ns = monotonic_ns() + duration_ns;
   Camera camera;
   camera.warm_up();
   board(0.6);  // So that the first frame does not find the clock of an idle GPU.
   wait_until(monotonic_ns() + 100 * kMillisecondNs);
   double slowdown = board(0.6);
+  int64_t frames = 0;
   for (int64_t start_ns = monotonic_ns(); start_ns < end_ns;) {
-    const int64_t gpu_ns = camera.frame(slowdown);
+    const int64_t gpu_ns = camera.frame(slowdown, ++frames == late_frame);
     const int64_t next_ns = std::max(start_ns + kFrameNs, monotonic_ns());
     slowdown = board(static_cast<double>(gpu_ns) / static_cast<double>(next_ns - start_ns));
     wait_until(next_ns);

@@ -45,6 +45,7 @@ int play(const Arguments& arguments) {
   Arguments files;
   std::optional<int64_t> max_idle_ns;
   std::optional<int64_t> camera_ns;
+  std::optional<int64_t> late_frame;
   std::string board;
   bool check = false;
   Flags flags("rig-player", "Plays a recording, or a made-up workload, on the stand-in driver.");
@@ -53,14 +54,17 @@ int play(const Arguments& arguments) {
   flags.duration("--camera", camera_ns, "Play the made-up camera and detector for this long");
   flags.text("--board", "DIR", board,
              "With --camera: load this simulated board, and follow its clock");
+  flags.integer("--late-frame", "N", 1, INT64_MAX, late_frame,
+                "With --camera: this frame waits for a slow disk");
   flags.flag("--check", check, "Only read the database");
   if (!flags.parse(arguments)) return 0;
   if (files.size() != (camera_ns ? 0 : 1)) throw Error("Give one database, or --camera 30s.");
 
   if (camera_ns && !board.empty()) {
-    play_camera(*camera_ns, Board(board));
+    play_camera(*camera_ns, Board(board), late_frame.value_or(0));
   } else if (camera_ns) {
-    play_camera(*camera_ns, [](double /*gpu_busy*/) { return 1.0; });
+    play_camera(
+        *camera_ns, [](double /*gpu_busy*/) { return 1.0; }, late_frame.value_or(0));
   } else {
     const Recording recording = read_database(files[0], files[0]);
     if (!check) replay(recording, max_idle_ns.value_or(2 * kMillisecondNs));
