@@ -1,4 +1,5 @@
-jetprof_library(platform USES os text PRIVATE dep::fmt dep::tinyxml2 Threads::Threads)
+jetprof_library(platform USES os text PRIVATE dep::fmt dep::tinyxml2 Threads::Threads
+                ${CMAKE_DL_LIBS})
 
 # The board profiles are built in, so that a lone binary knows every board.
 file(GLOB profiles CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} boards/*.xml)

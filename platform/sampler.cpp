@@ -371,9 +371,11 @@ class Sampler::State : public std::enable_shared_from_this<State> {
       Slot& slot = *std::exchange(reading_, nullptr);
       slot.aside = slot.busy = true;
       ++stuck_threads_;
-      warn_once(slot.source.name,
-                fmt::format("Reading {} blocks, so it is sampled less often and may have gaps.",
-                            slot.source.name));
+      if (!slot.source.may_block) {
+        warn_once(slot.source.name,
+                  fmt::format("Reading {} blocks, so it is sampled less often and may have gaps.",
+                              slot.source.name));
+      }
       spawn(&State::stand_by);
       return lead(lock);
     }

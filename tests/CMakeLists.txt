@@ -9,5 +9,5 @@ jetprof_folders(
   support rig programs model text ring agent platform aggregate collect capture store link analysis
   profile input report top apps examples)
 if(NOT CMAKE_CROSSCOMPILING)
-  jetprof_folders(driver web export e2e ship bench fuzz)
+  jetprof_folders(counters driver web export e2e ship bench fuzz)
 endif()

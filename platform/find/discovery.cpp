@@ -52,6 +52,7 @@ Board::Board(const SensorOptions& options)
 Discovery::Discovery(Board& searched) : board(searched) {
   hwmon_folders = list("/sys/class/hwmon");
   find_user_sensors(*this);  // First, so that they replace built-in ones of the same name.
+  find_nvml(*this);
   find_memory(*this);
   find_processors(*this);
   find_engines(*this);

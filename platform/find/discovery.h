@@ -58,6 +58,7 @@ struct Source {
   std::function<void(SensorOutput&)> read;
   size_t max_readings = 0;
   int64_t min_period_ns = 0;  // Samples in between repeat its last readings.
+  bool may_block = false;     // That is usual, and gets no warning.
 };
 
 // A sensor that is the sum of others, and is missing when any of them is.
@@ -95,6 +96,8 @@ struct SourceMemory {
   std::vector<std::pair<std::string, uint32_t>> gpu_processes;  // Name and sensor.
 };
 
+class Nvml;
+
 // Outlives every search and every Source.
 struct Board {
   explicit Board(const SensorOptions& options);
@@ -104,6 +107,8 @@ struct Board {
   BoardIdentity identity;
   SensorTable sensors;
   SourceMemory memory;
+  bool tried_nvml = false;
+  std::shared_ptr<Nvml> nvml;
 };
 
 class Discovery {
@@ -142,6 +147,10 @@ class Discovery {
   size_t unclaimed_ = 0;
 };
 
+// The sensor gpu.memory.<program>. Only for the Source of gpu.memory.
+uint32_t gpu_memory_sensor(Board& board, std::string_view process);
+
+void find_nvml(Discovery& found);
 // In the order of a tegrastats line.
 void find_memory(Discovery& found);
 void find_processors(Discovery& found);

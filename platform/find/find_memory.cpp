@@ -129,20 +129,8 @@ void find_iram(Discovery& found) {
   });
 }
 
-// Sensors are named after the program, not its pid, so that restarts do not use up the names.
-uint32_t process_sensor(Board& board, std::string_view process) {
-  auto& known = board.memory.gpu_processes;
-  for (const auto& [name, sensor] : known) {
-    if (name == process) return sensor;
-  }
-  if (known.size() > kMaxGpuProcesses) return known.back().second;
-  const std::string name =
-      known.size() < kMaxGpuProcesses ? plain_name(process) : std::string(kOtherName);
-  known.emplace_back(process, board.sensors.index("gpu.memory." + name, "MB"));
-  return known.back().second;
-}
-
 void find_gpu_memory(Discovery& found) {
+  if (!found.is_free("gpu.memory")) return;
   const File file = found.open("gpu.memory", {std::string(kDebugFs) + "/nvmap/iovmm/clients"});
   if (!file) return;
   const uint32_t total = found.sensor("gpu.memory", "MB");
@@ -153,7 +141,7 @@ void find_gpu_memory(Discovery& found) {
       // On Thor CUDA bypasses nvmap, and a process that holds gigabytes shows 0K.
       if (!client || client->kb == 0) continue;
       const uint32_t sensor =
-          client->process.empty() ? total : process_sensor(board, client->process);
+          client->process.empty() ? total : gpu_memory_sensor(board, client->process);
       const auto earlier = std::ranges::find(out.readings, sensor, &Reading::sensor);
       if (earlier == out.readings.end()) {
         out.add(sensor, client->kb, 1024);
@@ -168,6 +156,19 @@ void find_gpu_memory(Discovery& found) {
 }
 
 }  // namespace
+
+// Sensors are named after the program, not its pid, so that restarts do not use up the names.
+uint32_t gpu_memory_sensor(Board& board, std::string_view process) {
+  auto& known = board.memory.gpu_processes;
+  for (const auto& [name, sensor] : known) {
+    if (name == process) return sensor;
+  }
+  if (known.size() > kMaxGpuProcesses) return known.back().second;
+  const std::string name =
+      known.size() < kMaxGpuProcesses ? plain_name(process) : std::string(kOtherName);
+  known.emplace_back(process, board.sensors.index("gpu.memory." + name, "MB"));
+  return known.back().second;
+}
 
 void find_memory(Discovery& found) {
   find_ram(found);

@@ -98,7 +98,8 @@ void TegrastatsWriter::add_emc_and_gpu() {
   for (int i = 0; i < gpcs_; ++i) gpcs.push_back(&cells_["gpc" + std::to_string(i) + ".clock"]);
   fields_.emplace_back([this, gpcs, &load = cells_["gpu.load"], &clock = cells_["gpu.clock"]] {
     // After a 0 the load is not read for a while, and scripts expect it on every line.
-    const bool has_load = load || (load.count > 0 && load.last == 0);
+    // Thor, the one board with three GPCs, has none in its line.
+    const bool has_load = gpcs.size() < 3 && (load || (load.count > 0 && load.last == 0));
     if (has_load || clock) put(" GR3D_FREQ ");
     if (has_load) put(load, "%");
     if (!clock) return;

@@ -3,6 +3,7 @@
 #include <bit>
 #include <utility>
 
+#include "agent/counters.h"
 #include "agent/fatal_signals.h"
 #include "agent/guest.h"
 
@@ -191,6 +192,10 @@ ring::NameRef Activities::name_of(const cupti::Operation& operation) {
 
 void Activities::take_operation(const cupti::Operation& operation, Loan& loan) {
   using Found = LaunchTable::Found;
+  if (counters_ != nullptr &&
+      counters_->is_own_work(operation.correlation, name_of(operation), loan.lent_ns)) {
+    return;
+  }
   const Found found = launches_->find(operation.correlation, loan.launch);
   if ((loan.launch.origin.awaited || found == Found::kNothing) &&
       std::exchange(last_accounted_correlation_, operation.correlation) != operation.correlation) {

@@ -12,12 +12,16 @@
 
 namespace jetprof::agent {
 
+class Counters;
+
 // CUPTI's activity buffers in, the GPU ring out. Lives in zeroed memory.
 class Activities {
  public:
   // False if there is no memory for the buffers.
   bool attach(Session& session, const cupti::Functions& cupti, uint32_t version,
               const LaunchTable& launches, GraphDetail* graph_detail);
+
+  void leave_out_work_of(const Counters* counters) { counters_ = counters; }
 
   void on_request(uint8_t** buffer, size_t* bytes);
   void on_complete(uint8_t* buffer, size_t valid_bytes);
@@ -69,6 +73,7 @@ class Activities {
   Session* session_;
   const cupti::Functions* cupti_;
   const LaunchTable* launches_;
+  const Counters* counters_;
   BufferPool* pool_;
   GraphJoiner* graphs_;  // Null unless this CUPTI needs it.
   GraphDetail* graph_detail_;

@@ -127,6 +127,7 @@ void ApiCalls::enter(Thread& thread, uint32_t index, uint32_t correlation) {
       if (!ids_repeat_.exchange(true)) session_->segment->gpu.faults |= ring::kIdsRepeat;
     }
     open.recorded = session_->is_recording();
+    open.held_up = false;
     open.awaited = open.recorded && is_launch(kind) && awaiting_records_.load(kRelaxed) &&
                    open_captures_.load(kRelaxed) == 0 && !ids_repeat_.load(kRelaxed);
   }
@@ -174,6 +175,7 @@ void ApiCalls::leave(Thread& thread, uint32_t index, const CUpti_CallbackData& d
   if (open.awaited && result_of(data) == CUDA_SUCCESS && awaiting_records_.load(kRelaxed)) {
     thread.awaited_launches.store(thread.awaited_launches.load(kRelaxed) + 1, kRelaxed);
   }
+  if (open.held_up) return;
   if (!(index < kIdsPerDomain ? settings.record_driver_calls : settings.record_runtime_calls)) {
     return;
   }

@@ -22,6 +22,7 @@ class ApiCalls {
   bool is_subscribed(CUpti_SubscriberHandle subscriber) const;
   // Whether CUPTI now owes a record for each launch.
   void await_records(bool on);
+  bool is_capturing() const { return open_captures_.load() != 0; }
 
   enum class Event : uint8_t {
     kNone,

@@ -63,6 +63,10 @@ Settings read_settings() {
   const std::string_view api = variable(ring::kApiTraceVariable);
   settings.record_runtime_calls = api != "none" && api != "driver";
   settings.record_driver_calls = api != "none" && api != "runtime";
+  settings.counters = static_cast<CounterSet>(number(ring::kCountersVariable)) & kEveryCounter;
+  std::snprintf(settings.counter_kernels.data(), settings.counter_kernels.size(), "%s",
+                variable(ring::kCounterKernelsVariable));
+  settings.counter_launch = static_cast<uint64_t>(number(ring::kCounterLaunchVariable));
 
   std::string_view region = variable(ring::kRegionVariable);
   settings.profiler_calls_gate = region.starts_with("profiler");

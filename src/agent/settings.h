@@ -3,6 +3,7 @@
 #include <array>
 #include <cstdint>
 
+#include "model/catalogue.h"
 #include "model/run.h"
 
 namespace jetprof::agent {
@@ -23,6 +24,9 @@ struct Settings {
   bool handle_signals;
   bool record_runtime_calls;
   bool record_driver_calls;
+  CounterSet counters;
+  std::array<char, 1024> counter_kernels;
+  uint64_t counter_launch;
 
   bool names_frame(std::string_view domain, std::string_view range) const;
   // A daemon may come and go; the collector of `jetprof run`, on an abstract socket, does not.

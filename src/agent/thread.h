@@ -25,6 +25,7 @@ struct OpenCall {
   bool recorded = false;
   bool awaited = false;  // LaunchTable::Origin
   bool waits = false;    // In a frame, for the GPU.
+  bool held_up = false;  // By a reading of counters, so its duration is not the program's.
   uint64_t start_ticks = 0;
 };
 
@@ -102,6 +103,11 @@ class Thread {
   bool may_borrow() const {
     return session_.has_ranges.load(kRelaxed) &&
            (next_ != nullptr || session_.threads.load(kRelaxed) != this);
+  }
+
+  // Takes time for which the profiler held this thread out of its pushed ranges.
+  void leave_out(uint64_t ticks) {
+    for (uint32_t i = 0; i < depth_.load(kRelaxed); ++i) pushed_[i].start_ticks += ticks;
   }
 
   void set_region(bool open);

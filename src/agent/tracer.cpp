@@ -43,6 +43,9 @@ void Tracer::on_callback(void*, CUpti_CallbackDomain domain, CUpti_CallbackId id
   using Event = ApiCalls::Event;
   const Event event =
       self->calls_.on_callback(domain, id, *static_cast<const CUpti_CallbackData*>(data));
+  if (self->counters_ != nullptr) [[unlikely]] {
+    self->counters_->on_callback(domain, id, *static_cast<const CUpti_CallbackData*>(data));
+  }
   if (event == Event::kCallEnded || event == Event::kWaitEnded) {
     // On this thread, since what it launched during a forced flush would be lost too.
     if (self->is_blocked(event == Event::kWaitEnded) && !self->busy_.exchange(true)) [[unlikely]] {
@@ -187,6 +190,13 @@ void Tracer::flush_finished_work(int64_t patience_ns) {
   while (flush(CUPTI_ACTIVITY_FLAG_NONE) < start_ns && monotonic_ns() - start_ns < patience_ns) {
     usleep(may_flush() ? 2000 : 100'000);
   }
+}
+
+bool Tracer::wait_for_gpu(int64_t patience_ns) {
+  if (!may_flush()) return true;  // There is no telling.
+  const int64_t start_ns = monotonic_ns();
+  flush_finished_work(patience_ns);
+  return session_->control->gpu_watermark_ns.load() >= start_ns;
 }
 
 void Tracer::run_round(bool flush_now) {

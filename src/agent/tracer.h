@@ -2,6 +2,7 @@
 
 #include "agent/activities.h"
 #include "agent/api_calls.h"
+#include "agent/counters.h"
 #include "agent/launch_audit.h"
 
 namespace jetprof::agent {
@@ -24,6 +25,9 @@ class Tracer {
   void flush_for_end();
   // At exit.
   void finish();
+
+  // False if the GPU still has work of this process after that long.
+  bool wait_for_gpu(int64_t patience_ns);
 
  private:
   struct Outcome;
@@ -71,6 +75,7 @@ class Tracer {
   std::atomic<int64_t> unblock_again_ns_;
   LaunchAudit audit_;
   ApiCalls calls_;
+  Counters* counters_;  // Null without --metrics.
   Activities activities_;
   LaunchTable launches_;
 };

@@ -139,6 +139,10 @@ Tracer::Outcome Tracer::connect(Session& session) {
     calls_.subscribe(subscriber_, false);
     return refusal("cuptiActivityEnable", result);
   }
+  if (session.settings.counters != 0) {
+    counters_ = Counters::start({&session, this, &calls_}, library.handle, cupti_, subscriber_);
+    activities_.leave_out_work_of(counters_);
+  }
   cupti_.enable(CUPTI_ACTIVITY_KIND_DEVICE);
   if (traces_whole_graphs_) cupti_.enable(CUPTI_ACTIVITY_KIND_GRAPH_TRACE);
   stays_on_ = !cupti::may_disable_kernels(version_);

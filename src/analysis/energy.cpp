@@ -98,7 +98,7 @@ std::optional<IdlePower> find_idle_power(const Profile& profile) {
              conditions.busiest_core(index).second < kIdleCorePercent;
     };
     const TimeSpan span = timeline.slots[i].span;
-    const std::optional<double> mw = timeline.mean(Sensor::kModulePower, i);
+    const std::optional<double> mw = timeline.mean(profile.energy_source(), i);
     // Work is filed where it ends, so that of the next slot may have begun in this one.
     if (!is_idle(i) || !is_idle(i + 1)) active_until_ns = span.to_ns;
     if (!mw || span.from_ns < active_until_ns + kSettleNs) {
@@ -117,7 +117,7 @@ std::optional<IdlePower> find_idle_power(const Profile& profile) {
 
 std::optional<FrameEnergy> frame_energy(const Profile& profile, const std::vector<size_t>& running,
                                         std::string& refusal) {
-  if (profile.sensor(Sensor::kModulePower) == nullptr) {
+  if (profile.sensor(profile.energy_source()) == nullptr) {
     refusal = "The module's total power was not recorded.";
     return std::nullopt;
   }
@@ -145,6 +145,7 @@ std::optional<FrameEnergy> frame_energy(const Profile& profile, const std::vecto
 
   FrameEnergy energy{mj_per_frame(all), ratio(all.mj, all.ns) * 1e9, all.ns, all.frames,
                      standard_error(pieces, all)};
+  energy.source = profile.energy_source();
   energy.idle = profile.frame->idle ? profile.frame->idle : find_idle_power(profile);
   // NVIDIA gives the sensor a margin of 5%.
   if (energy.idle && energy.mean_mw - energy.idle->mw > 0.05 * energy.mean_mw) {

@@ -22,7 +22,7 @@ struct EnergyPart {
   double mj_per_frame = 0;
 };
 
-// Of power.total, as the module's own sensor reads it.
+// As the module's own sensor reads it, or the graphics card's.
 struct FrameEnergy {
   double mj_per_frame = 0;
   double mean_mw = 0;
@@ -33,6 +33,7 @@ struct FrameEnergy {
   std::optional<IdlePower> idle;
   std::optional<double> above_idle_mj;  // Absent too if the difference is within the uncertainty.
   std::vector<EnergyPart> parts;        // Only if the conditions changed.
+  Sensor source = Sensor::kModulePower;
 };
 
 // `running` is from running_slots(). If it gives nothing, it sets `refusal`.

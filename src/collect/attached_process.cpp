@@ -126,6 +126,7 @@ void AttachedProcess::take_counters(int64_t time_ns, bool last) {
   });
   if (!last) follow_region();
   warn_of_faults(time_ns);
+  warn_of_hardware_counters(time_ns, last);
   take_light_counters(time_ns);
   take_memory(time_ns);
   changed.revision = info_.revision;
@@ -188,6 +189,31 @@ void AttachedProcess::warn_of_faults(int64_t time_ns) {
                      "call with no pop is not counted, and later work counts as inside it.",
                      label_of(info_), name.text));
   }
+}
+
+void AttachedProcess::warn_of_hardware_counters(int64_t time_ns, bool last) {
+  if (segment_->trailer() == nullptr || warned_of_counters_) return;
+  const ring::CounterFacts& facts = segment_->trailer()->counters;
+  const uint32_t state = facts.state.load();
+  const ring::NameRef kernel = facts.kernel.load();
+  std::string sentence;
+  if (state == ring::CounterFacts::kStopped) {
+    auto problem = facts.problem;
+    problem.back() = '\0';
+    sentence = fmt::format("--metrics stopped in {}. {}", label_of(info_), problem.data());
+  } else if (last && kernel != 0) {
+    sentence = fmt::format(
+        "{} was still measuring {} at the end. A kernel that waits for the program hangs while it "
+        "is measured; choose the others with --kernels.",
+        label_of(info_), run_.aggregator.find(names_.resolve(kernel, NameKind::kKernel).id)->text);
+  } else if (last && state == ring::CounterFacts::kNoneMeasured && events_ != 0) {
+    sentence = fmt::format(
+        "--metrics measured no launch of {}. It takes those that --kernels and the region allow, "
+        "and none inside a CUDA graph.",
+        label_of(info_));
+  }
+  warned_of_counters_ = !sentence.empty();
+  if (warned_of_counters_) warn(time_ns, std::move(sentence));
 }
 
 void AttachedProcess::follow_gpu_gap(int64_t time_ns, std::vector<GpuGap>& gaps) {

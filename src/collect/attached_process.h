@@ -77,6 +77,7 @@ class AttachedProcess {
   void set_region(int64_t time_ns, bool open);
   void warn(int64_t time_ns, std::string sentence, bool momentary = false);
   void warn_of_faults(int64_t time_ns);
+  void warn_of_hardware_counters(int64_t time_ns, bool last);
   void follow_gpu_gap(int64_t time_ns, std::vector<GpuGap>& gaps);
   // Where events from before the run are counted. Notes that, so that no rate includes them.
   int64_t backlog_ns();
@@ -108,6 +109,7 @@ class AttachedProcess {
   bool has_backlog_ = false;
   bool warned_of_damage_ = false;
   bool warned_of_unpopped_ = false;
+  bool warned_of_counters_ = false;
   uint32_t warned_faults_ = 0;
   // By slot, for a take that finds calls whose extremes went with the take before.
   std::unordered_map<uint32_t, std::pair<uint64_t, uint64_t>> last_shed_extremes_;

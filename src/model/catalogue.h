@@ -18,6 +18,7 @@ namespace jetprof {
 enum class Sensor : uint8_t {
   kOther,
   kModulePower,
+  kCardPower,  // Of the graphics cards, on a machine that is no Jetson.
   kRailPower,
   kInputVoltage,
   kOverCurrent,
@@ -92,7 +93,39 @@ enum class Metric : uint16_t {
   kLiveBytes = 15,  // At the window's end.
   kPeakBytes = 16,
   kMemoryRises = 17,  // Calls of the range, or windows of the process, that set a new peak.
+  // Hardware counters: one value for each launch that was measured.
+  kAchievedOccupancy = 20,
+  kSmEfficiency = 21,
+  kTensorUtilization = 22,
+  kMemoryThroughput = 23,
+  kMemoryBytes = 24,
+  kDramUtilization = 25,
+  kL2Utilization = 26,
+  kIssueSlotUtilization = 27,
+  kL1Utilization = 28,
+  kDramReadThroughput = 29,
+  kDramWriteThroughput = 30,
+  kL2ReadThroughput = 31,
+  kL2WriteThroughput = 32,
+  kGlobalLoadThroughput = 33,
+  kGlobalStoreThroughput = 34,
+  kInstructionsPerCycle = 35,
+  kInstructionsExecuted = 36,
+  kWarpExecutionEfficiency = 37,
+  kStallMemoryDependency = 38,
+  kEligibleWarps = 39,
 };
+
+// A set of hardware counters has a bit for each.
+using CounterSet = uint32_t;
+inline constexpr uint32_t kCounterKinds = 20;
+inline constexpr CounterSet kEveryCounter = (1U << kCounterKinds) - 1;
+// 0 for any other metric.
+constexpr CounterSet counter_bit(Metric metric) {
+  const uint32_t index =
+      static_cast<uint32_t>(metric) - static_cast<uint32_t>(Metric::kAchievedOccupancy);
+  return index < kCounterKinds ? 1U << index : 0;
+}
 
 // Which figure of a MetricSum stands for it.
 enum class Statistic : uint8_t { kSum, kMean, kMax };
@@ -102,7 +135,8 @@ struct MetricKind {
   std::string_view key;  // In JSON, SQL and /metrics.
   Unit unit = Unit::kCount;
   Statistic statistic = Statistic::kSum;
-  std::string_view title;  // Of its column. Empty for one that only the analysis reads.
+  std::string_view title;        // Of its column. Empty for one that only the analysis reads.
+  std::string_view description;  // Of a hardware counter, in nvprof's tables.
 };
 
 std::span<const MetricKind> metric_kinds();

@@ -17,6 +17,7 @@ enum class Unit : uint8_t {
   kShare,  // 0 to 1.
   kHertz,
   kMillijoules,
+  kNumber,  // With a fraction, and no unit.
 };
 
 }  // namespace jetprof

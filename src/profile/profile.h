@@ -217,6 +217,11 @@ struct Profile {
   std::string gpu_names() const;
   // Null if it has no readings. For a role that only one sensor has.
   const SensorSummary* sensor(Sensor role) const;
+  // The power that a frame's energy comes from: the module's, or else the graphics cards'.
+  Sensor energy_source() const {
+    const bool by_card = !sensor(Sensor::kModulePower) && sensor(Sensor::kCardPower);
+    return by_card ? Sensor::kCardPower : Sensor::kModulePower;
+  }
   std::vector<std::string> sensors_with(Sensor role) const;
   // The latest process in a lane of the frame, as "camera (pid 4242)".
   std::string label_of_lane(size_t lane) const;

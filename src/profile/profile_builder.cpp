@@ -109,6 +109,7 @@ class ProfileBuilder::State {
   void add(const Row& row, ProcessProfile& process);
   void add(const InsideRow& row, ProcessId process);
   void add(const MetricRow& row, ProcessProfile& process);
+  const SensorStats& frame_power() const { return has_module_power_ ? power_ : card_power_; }
   void add(const SensorRow& row);
   void follow(Followed& followed, Entry& entry, const Totals& totals);
   std::vector<RowSeries> series_of(const Followed& followed, const Timeline& timeline) const;
@@ -142,6 +143,8 @@ class ProfileBuilder::State {
   size_t slot_ = 0;                // its slot,
   Slot sums_;                      // and what it adds to that.
   SensorStats power_;              // The module's, in that window.
+  SensorStats card_power_;
+  bool has_module_power_ = false;
 };
 
 void ProfileBuilder::State::choose_frame(const std::string& typed) {
@@ -209,7 +212,7 @@ void ProfileBuilder::State::add(const Window& window) {
   }
   grid_.slot(slot_).merge(sums_);
   if (opening_end_ns_ || has_events(window)) add_to_opening();
-  power_ = {};
+  power_ = card_power_ = {};
   for (const SensorRow& sensor : window.sensors) add(sensor);
   if (frame_) add_to_running(window);
   rows_.enforce_quotas(duration_ns);
@@ -282,8 +285,8 @@ void ProfileBuilder::State::add_to_running(const Window& window) {
                                     .busy_ns = sums_.overlap.busy_ns,
                                     .gpu_ns = sums_.gpu.total_ns,
                                     .frame_gpu_ns = sums_.frame_gpu_ns},
-                           .power_mj = power_.integral_value_s,
-                           .power_ns = power_.covered_ns};
+                           .power_mj = frame_power().integral_value_s,
+                           .power_ns = frame_power().covered_ns};
   if (window.pauses) part.off_ns = window.pauses->total_ns;
   running_.add(part);
   running_.settle({.at_start = span_.from_ns != 0 || log_.extent().from_ns != 0},
@@ -419,7 +422,10 @@ void ProfileBuilder::State::add(const SensorRow& row) {
       row.integral_value_s, row.covered_ns};
   sensors_[entry->series].stats.merge(stats);
   grid_.sensor(entry->series, slot_).merge(stats);
-  if (entry->name->text == sensor_kind(Sensor::kModulePower).pattern) power_.merge(stats);
+  if (entry->name->text == sensor_kind(Sensor::kCardPower).pattern) card_power_.merge(stats);
+  if (entry->name->text != sensor_kind(Sensor::kModulePower).pattern) return;
+  power_.merge(stats);
+  has_module_power_ = true;
 }
 
 void ProfileBuilder::State::follow(Followed& followed, Entry& entry, const Totals& totals) {

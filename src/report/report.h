@@ -10,6 +10,7 @@
 #include <string>
 #include <vector>
 
+#include "analysis/counters.h"
 #include "analysis/figure.h"
 #include "analysis/findings/findings.h"
 #include "analysis/frames.h"
@@ -52,6 +53,7 @@ struct ReportRow : Spread {
   Count pageable_calls;  // Copies, like the next one.
   Bytes pageable_bytes;
   std::optional<Occupancy> occupancy;
+  std::optional<KernelCounters> counters;
 
   Duration gpu;  // Ranges: launched inside, nested ranges included.
   uint64_t gpu_calls = 0;

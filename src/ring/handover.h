@@ -38,6 +38,12 @@ inline constexpr char kFrameSeparator = ',';
 inline constexpr const char* kOverheadVariable = "JETPROF_OVERHEAD_PPM";
 // "1": --graph-detail.
 inline constexpr const char* kGraphDetailVariable = "JETPROF_GRAPH_NODES";
+// The CounterSet that must be read, in decimal; all of them means as many as fit one pass.
+inline constexpr const char* kCountersVariable = "JETPROF_COUNTERS";
+// A POSIX extended expression, to be found in the mangled name of each kernel that is measured.
+inline constexpr const char* kCounterKernelsVariable = "JETPROF_COUNTER_KERNELS";
+// Only this launch of each kernel is measured, counted from 1.
+inline constexpr const char* kCounterLaunchVariable = "JETPROF_COUNTER_LAUNCH";
 
 // An agent connects, sends one line and hangs up.
 inline constexpr std::string_view kAttachRequest = "attach";  // With the segment's descriptor.

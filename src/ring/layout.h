@@ -222,6 +222,14 @@ inline constexpr uint32_t kFirstKindAccount = 1;  // In the order of AllocationK
 inline constexpr uint32_t kFirstRangeAccount = 5;
 inline constexpr uint32_t kAccounts = 512;
 
+// How --metrics fares. The agent writes it.
+struct CounterFacts {
+  enum State : uint32_t { kNotAsked, kNoneMeasured, kSomeMeasured, kStopped };
+  std::atomic<uint32_t> state;    // Set after `problem` (release).
+  std::atomic<NameRef> kernel;    // The one that is being measured now, or 0.
+  std::array<char, 512> problem;  // Why it stopped, and the fix.
+};
+
 struct Trailer {
   // By the number that the process knows a GPU by, which CUDA_VISIBLE_DEVICES decides.
   std::array<Device, kMaxDevices> devices;
@@ -245,6 +253,8 @@ struct Trailer {
     on ? word |= uint64_t{1} << name % 64 : word &= ~(uint64_t{1} << name % 64);
   }
   alignas(kLineBytes) std::array<std::atomic<uint64_t>, (1U << kSlotBits) / 64> frame_slots;
+
+  CounterFacts counters;
 
   std::atomic<uint32_t> account_count;            // Set last (release).
   std::atomic<uint32_t> lacks_allocations;        // The agent's table of them was full.

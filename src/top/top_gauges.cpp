@@ -179,6 +179,7 @@ std::string Gauge::bars(size_t columns) const {
 std::vector<Gauge> top_gauges(const RecentView& view) {
   Gauges gauges(view);
   gauges.add("Power", Sensor::kModulePower);
+  gauges.add("GPU power", Sensor::kCardPower);
   gauges.add_temperature();
   gauges.add("GPU load", Sensor::kGpuLoad);
   gauges.add("GPU clock", Sensor::kGpuClock, Sensor::kGpuClockLimit);

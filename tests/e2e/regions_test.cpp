@@ -207,13 +207,11 @@ TEST_F(NvprofLine, WritesLogAndProfileUnderTheProgramsPidAndReadsThemBack) {
   EXPECT_EQ(quiet.err, "");
 }
 
-TEST_F(NvprofLine, RefusesCountersWithTheToolForTheBoard) {
+TEST_F(NvprofLine, RefusesEventsWithTheToolForTheBoard) {
   for (const auto& [board, tool] : {std::pair{"tx2-r32", "nvprof"}, {"agx-orin-r36", "ncu"}}) {
     ASSERT_EQ(run({built_path("rig/rig-board"), "make", board, folder / board}).status, 0);
-    for (const char* flag : {"--metrics", "--events"}) {
-      expect_one_sentence(jetprof({"--sysroot", folder / board, flag, "all", "true"}),
-                          std::string("sudo ") + tool);
-    }
+    expect_one_sentence(jetprof({"--sysroot", folder / board, "--events", "all", "true"}),
+                        std::string("sudo ") + tool);
   }
   expect_one_sentence(jetprof({"--unified-memory-profiling", "per-process-device", "true"}),
                       "nsys");

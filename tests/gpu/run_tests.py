@@ -2,6 +2,7 @@
 
 import sys
 
+import counter_tests  # noqa: F401
 import cuda_tests  # noqa: F401  These register their tests.
 import framework_tests  # noqa: F401
 import harness

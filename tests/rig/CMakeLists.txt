@@ -1,1 +1,1 @@
-jetprof_folders(board clock crashing cuda cupti player script habits)
+jetprof_folders(board clock crashing cuda cupti nvml nvperf player script habits)

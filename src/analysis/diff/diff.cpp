@@ -316,9 +316,13 @@ class Comparison {
   }
 
   void add_energy_measures() {
-    const SensorSummary* a = a_.sensor(Sensor::kModulePower);
-    const SensorSummary* b = b_.sensor(Sensor::kModulePower);
+    const SensorSummary* a = a_.sensor(a_.energy_source());
+    const SensorSummary* b = b_.sensor(b_.energy_source());
     if (a == nullptr || b == nullptr) return;
+    if (a_.energy_source() != b_.energy_source()) {
+      return warn("Energy is not compared: one side has a module's, the other a graphics card's.");
+    }
+    if (a_.energy_source() == Sensor::kCardPower) warn("Energy is the graphics card's alone.");
     if (diff_.basis != DiffBasis::kFrame) {
       const double read_a = ratio(a->covered_ns, a_.span.duration_ns());
       const double read_b = ratio(b->covered_ns, b_.span.duration_ns());

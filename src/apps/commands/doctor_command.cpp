@@ -35,6 +35,9 @@ int doctor_command(const Arguments& arguments) {
   if (arguments.size() == 2 && arguments[0] == doctor::kLaunchRole) {
     return doctor::launch_in_child(arguments[1] == "region");
   }
+  if (arguments.size() == 3 && arguments[0] == doctor::kCountersRole) {
+    return doctor::plan_counters_in_child(arguments[1], arguments[2]);
+  }
   bool gpu_test = false;
   bool json = false;
   std::string format = "text";

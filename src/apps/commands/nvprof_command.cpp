@@ -25,7 +25,7 @@ struct NvprofFlags {
   bool all_processes = false;
   bool api_summary = false;
   bool wants_api_trace = false;
-  std::string wants_counters;  // The flag that asked for them.
+  std::string events;
   std::string unified_memory = "off";
   bool per_gpu = false;
   bool wants_analysis = false;
@@ -71,10 +71,7 @@ void add_flags(Flags& flags, NvprofFlags& to) {
   flags.ignored("--profile-child-processes", "Always on");
   flags.choice("--unified-memory-profiling", {"off", "per-process-device", "on"}, to.unified_memory,
                "Only off is taken");
-  for (const char* names : {"-m,--metrics", "-e,--events"}) {
-    const auto note = [&to, names](const std::string&) { to.wants_counters = names + 3; };
-    flags.each(names, "LIST", note, "Refused: jetprof reads no hardware counters");
-  }
+  flags.text("-e,--events", "LIST", to.events, "Refused: use --metrics");
   for (const auto& [name, only] : {std::pair{"--concurrent-kernels", "on"},
                                    {"--demangling", "on"},
                                    {"--openacc-profiling", "off"},
@@ -87,23 +84,10 @@ void add_flags(Flags& flags, NvprofFlags& to) {
   }
 }
 
-std::string counter_tool(const Settings& settings) {
-  const std::string board = device_info(settings).board;
-  const auto is = [&](const char* family) { return board.find(family) != std::string::npos; };
-  if (is("Orin") || is("Thor") || is("Xavier")) {
-    return fmt::format("on this {} use Nsight Compute: `sudo ncu --set full PROGRAM`", board);
-  }
-  if (is("TX1") || is("TX2") || is("Nano"))
-    return fmt::format("on this {} use `sudo nvprof`", board);
-  return "use Nsight Compute (ncu) on Xavier and later, or nvprof on Nano, TX1 and TX2";
-}
-
 void refuse_what_cannot_be_done(const NvprofFlags& given, const Settings& settings) {
-  if (!given.wants_counters.empty()) {
-    throw Error(fmt::format(
-        "{} needs hardware counters, which replay and serialise kernels, so jetprof does not read "
-        "them; {}.",
-        given.wants_counters, counter_tool(settings)));
+  if (!given.events.empty()) {
+    throw Error(
+        fmt::format("jetprof has --metrics but no raw --events; {}.", counter_tool(settings)));
   }
   if (given.wants_analysis) {
     throw Error(
@@ -203,12 +187,19 @@ int nvprof_command(const Arguments& arguments, const Caller* caller) {
   if (!flags.parse(arguments)) return 0;
 
   NvprofWishes& wishes = given.wishes;
+  const CounterSet counters = run_flags.counters().asked();
+  wishes.metrics = counters != 0;
+  if (wishes.metrics) wishes.options.counters = counters;
   wishes.summary = wishes.summary || wishes.options.gpu_only || given.api_summary ||
-                   given.per_gpu || (!wishes.gpu_trace && given.output.empty());
+                   given.per_gpu || (!wishes.gpu_trace && given.output.empty() && !wishes.metrics);
   RunPlan plan =
       run_flags.plan(wishes.gpu_trace || !given.output.empty(),
                      given.api_trace == "none" ? CollectLevel::kGpu : CollectLevel::kApi);
   refuse_what_cannot_be_done(given, plan.settings);
+  if (run_flags.counters().wants_list()) return list_counters(plan.settings);
+  if (wishes.metrics && given.all_processes) {
+    throw Error("A GPU's counters serve one process at a time; give --metrics a program to run.");
+  }
   const int subjects = !plan.command.empty() + !given.input.empty() + given.all_processes;
   if (subjects != 1) {
     throw Error("Give one of these: a program to run, -i FILE, or --profile-all-processes.");

@@ -38,6 +38,9 @@ int run_command(const Arguments& arguments, const Caller* caller) {
   flags.flag("-q,--quiet", view.quiet, "Print no report");
   RunFlags run_flags(flags);
   if (!flags.parse(arguments)) return 0;
+  if (run_flags.counters().wants_list()) {
+    return list_counters(run_flags.plan(trace, CollectLevel::kGpu).settings);
+  }
   if (run_flags.command().empty()) throw Error("Name a program to run: `jetprof run -- ./app`.");
   RunPlan plan = run_flags.plan(trace, CollectLevel::kGpu);
   plan.caller = caller;

@@ -17,9 +17,12 @@ namespace jetprof::doctor {
 // `jetprof doctor` takes these as its first argument. They are not for users.
 inline constexpr const char* kProbeRole = "--in-child=probe";    // Then the libcupti, or "".
 inline constexpr const char* kLaunchRole = "--in-child=launch";  // Then "all" or "region".
+// Then the libcupti, and a CounterSet.
+inline constexpr const char* kCountersRole = "--in-child=counters";
 
 int probe_in_child(const std::string& wanted_cupti);
 int launch_in_child(bool with_region);
+int plan_counters_in_child(const std::string& wanted_cupti, const std::string& counters);
 void answer(const std::string& key, const std::string& value);
 
 struct User {

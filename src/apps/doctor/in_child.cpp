@@ -13,11 +13,13 @@
 
 #include "apps/doctor/child.h"
 #include "apps/doctor/test_kernels.h"
+#include "cupti/counter_reader.h"
 #include "cupti/find.h"
 #include "cupti/functions.h"
 #include "model/error.h"
 #include "os/clock.h"
 #include "os/file.h"
+#include "text/words.h"
 
 namespace jetprof::doctor {
 namespace {
@@ -182,11 +184,33 @@ void probe(const std::string& wanted_cupti) {
   if (has_driver) try_tracing(functions);
 }
 
+// With no driver or no libcupti it says nothing: the program may bring its own.
+void plan_counters(const std::string& wanted_cupti, CounterSet asked) {
+  if (const char* node = cupti::forbidden_profiling_node()) return answer("needs_root", node);
+  try {
+    const Driver driver;
+  } catch (const Error&) {
+    return;
+  }
+  const cupti::OpenedLibrary library = cupti::open_library(wanted_cupti.c_str());
+  if (library.handle == nullptr) return;
+  cupti::CounterReader reader;
+  if (reader.load(library.handle) && reader.plan(0, nullptr, asked)) {
+    return answer("offered", std::to_string(reader.offered()));
+  }
+  answer(reader.lacks_permission() ? "needs_root" : "refused", reader.problem());
+}
+
 }  // namespace
 
 int probe_in_child(const std::string& wanted_cupti) {
   probe(wanted_cupti);
   _exit(0);  // CUPTI was left half set up, so its exit handlers are not run.
+}
+
+int plan_counters_in_child(const std::string& wanted_cupti, const std::string& counters) {
+  plan_counters(wanted_cupti, whole_number(counters).value_or(0) & kEveryCounter);
+  _exit(0);
 }
 
 int launch_in_child(bool with_region) {

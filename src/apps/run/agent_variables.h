@@ -24,7 +24,8 @@ inline constexpr std::array kAgentVariables = {
     ring::kCollectVariable,    ring::kRegionVariable,    ring::kStartNsVariable,
     ring::kApiTraceVariable,   ring::kRingBytesVariable, ring::kFlushVariable,
     ring::kNoHandlersVariable, ring::kFramesVariable,    ring::kOverheadVariable,
-    ring::kGraphDetailVariable};
+    ring::kGraphDetailVariable,
+    ring::kCountersVariable,   ring::kCounterKernelsVariable, ring::kCounterLaunchVariable};
 
 // The running program's own path.
 std::string own_path();

@@ -66,6 +66,11 @@ void NvprofLog::print_report(const Report& report) {
     print(nvprof_summary(report, wishes_.options));
   } else {
     print(nvprof_warnings(report, wishes_.options));
+    if (wishes_.metrics) {
+      const std::string table = nvprof_metrics(report, wishes_.options);
+      print(wishes_.options.prefix + "Profiling result:\n" +
+            (table.empty() ? "No events/metrics were profiled.\n" : table));
+    }
   }
   if (wishes_.gpu_trace) trace_.print(wishes_.options, [&](std::string_view text) { print(text); });
 }

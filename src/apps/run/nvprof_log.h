@@ -20,6 +20,7 @@ struct NvprofWishes {
   std::string log_file;  // Empty or "%2" for stderr, "%1" for stdout.
   bool summary = false;
   bool gpu_trace = false;
+  bool metrics = false;
   bool quiet = false;
 };
 

@@ -212,7 +212,7 @@ void collect_and_report(const RunPlan& plan, RunView& view, Program& program, Si
 }  // namespace
 
 RunFlags::RunFlags(Flags& flags, const std::vector<std::string>& more_settings)
-    : agent_(flags), settings_(flags, collecting_settings(more_settings)) {
+    : agent_(flags), counters_(flags), settings_(flags, collecting_settings(more_settings)) {
   flags.flag("--sudo", sudo_, "Run as root, keeping your environment and your files yours");
   flags.duration("--delay", delay_ns_, "Start recording this long after the program");
   flags.duration("--duration", duration_ns_,
@@ -231,11 +231,14 @@ RunPlan RunFlags::plan(bool trace, CollectLevel usual_level) const {
                .duration_ns = duration_ns_};
   plan.settings.collect = plan.settings.collect.value_or(usual_level);
   plan.variables = agent_.variables(plan.settings);
+  plan.counters = counters_.asked();
+  counters_.add_variables(plan.settings, plan.variables);
   if (trace || trace_events_) plan.trace_events = trace_events_.value_or(kDefaultTraceEvents);
   return plan;
 }
 
 int profile_program(const RunPlan& plan, RunView& view) {
+  if (plan.counters != 0) try_counters(plan.settings, plan.counters);
   const Signals signals;
   Program program(plan.command, signals);
   SignalRelay relay(signals, plan.caller, program);

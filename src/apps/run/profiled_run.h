@@ -7,6 +7,7 @@
 
 #include "apps/run/agent_variables.h"
 #include "apps/run/collecting.h"
+#include "apps/run/counter_flags.h"
 #include "apps/run/elevate.h"
 #include "report/report.h"
 
@@ -19,6 +20,7 @@ struct RunPlan {
   Settings settings;
   Variables variables;  // From AgentFlags.
   uint64_t trace_events = 0;
+  CounterSet counters = 0;
   std::optional<int64_t> delay_ns;
   std::optional<int64_t> duration_ns;
   bool ends_program = false;       // After the duration.
@@ -45,6 +47,7 @@ class RunFlags {
   RunFlags& operator=(const RunFlags&) = delete;
 
   const Arguments& command() const { return command_; }
+  const CounterFlags& counters() const { return counters_; }
   // True if --sudo was given and this process is not root.
   bool needs_elevation() const;
   // Throws Error.
@@ -57,6 +60,7 @@ class RunFlags {
   std::optional<int64_t> duration_ns_;
   std::optional<int64_t> trace_events_;
   AgentFlags agent_;
+  CounterFlags counters_;
   SettingFlags settings_;
 };
 

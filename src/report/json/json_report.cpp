@@ -43,6 +43,10 @@ Json rows_json(const Report& report, const std::vector<ReportRow>& rows, bool wi
     put(json, "pageable_calls", row.pageable_calls);
     put(json, "pageable_bytes", row.pageable_bytes);
     if (row.occupancy) json["occupancy"] = occupancy_json(*row.occupancy);
+    if (row.counters) {
+      json["measured_calls"] = row.counters->launches;
+      put(json, "bound", std::string(to_string(row.counters->bound)));
+    }
     if (row.gpu.known() || row.gpu_calls != 0) json["gpu_calls"] = row.gpu_calls;
     put(json, "allocated_bytes", row.allocated_bytes);
     put(json, "live_bytes", row.live_bytes);
@@ -133,7 +137,7 @@ Json streams_json(const Report& report) {
 }
 
 Json energy_json(const FrameEnergy& energy) {
-  Json json = {{"rail", sensor_name(Sensor::kModulePower)},
+  Json json = {{"rail", sensor_name(energy.source)},
                {"mean_mw", energy.mean_mw},
                {"measured_ns", energy.measured_ns},
                {"frames", energy.frames},

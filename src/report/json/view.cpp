@@ -55,6 +55,7 @@ void put_details(Json& json, const Report& report, const ReportRow& row) {
                          {"registers", found->shape.registers_per_thread},
                          {"limits", found->limits}};
   }
+  if (row.counters) put(json, "verdict", std::string(in_words(row.counters->bound)));
   size_t listed = 0;
   for (const InsideShare& share : row.inside) {
     if (!is_gpu(share.kind) || ++listed > kListedInside) continue;
@@ -77,6 +78,7 @@ Json page_frame_json(const FrameReport& frame, bool by_period) {
   if (!frame.is_range && !by_period) json.erase("deadline_ns");
   put(json, "energy_refusal", frame.energy_refusal);
   if (frame.energy) put(json, "above_idle_mj", frame.energy->above_idle_mj);
+  if (frame.energy && frame.energy->source == Sensor::kCardPower) json["energy_of_card"] = true;
   return json;
 }
 
@@ -249,7 +251,7 @@ void put_kinds(Json& json, const Report& report) {
                    sensor_kinds().begin();
     put(item, "part", printable(sensor_part(name)));
   }
-  static constexpr auto kUnits = std::to_array({"", "ns", "B", "B/s", "share", "Hz", "mJ"});
+  static constexpr auto kUnits = std::to_array({"", "ns", "B", "B/s", "share", "Hz", "mJ", ""});
   static constexpr auto kStatistics = std::to_array({"sum", "mean", "max"});
   json["metric_kinds"] = Json::array();
   for (const MetricKind& kind : metric_kinds()) {

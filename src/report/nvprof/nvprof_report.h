@@ -23,8 +23,9 @@ NvprofUnits parse_nvprof_units(std::string_view text);
 struct NvprofOptions {
   bool csv = false;
   NvprofUnits units = NvprofUnits::kAuto;
-  bool gpu_only = false;             // --print-gpu-summary
-  std::string prefix = "======== ";  // Of message lines; a live run has "==PID== ".
+  bool gpu_only = false;                // --print-gpu-summary
+  std::string prefix = "======== ";     // Of message lines; a live run has "==PID== ".
+  CounterSet counters = kEveryCounter;  // --metrics
 };
 
 // One message line. nvprof does not quote these, so in CSV an apostrophe goes before whatever a
@@ -36,6 +37,9 @@ std::string nvprof_warnings(const Report& report, const NvprofOptions& options =
 
 // From "Profiling result:" on, with the NVTX section. Warnings come first, as message lines.
 std::string nvprof_summary(const Report& report, const NvprofOptions& options = {});
+
+// From "Metric result:" on. Empty if the report has no hardware counters.
+std::string nvprof_metrics(const Report& report, const NvprofOptions& options = {});
 
 // Keeps the GPU events of a run's Trace records: those of --trace, or else those of its snapshots.
 class NvprofTrace : public RecordSink {

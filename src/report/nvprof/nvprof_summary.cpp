@@ -193,7 +193,7 @@ std::string nvprof_summary(const Report& report, const NvprofOptions& options) {
   if (gpu.lines.empty()) text += "No kernels were profiled.\n";
   text += table({gpu, api}, options);
   if (api.lines.empty() && !options.gpu_only) text += "No API activities were profiled.\n";
-  return text + nvtx_section(report, options);
+  return text + nvtx_section(report, options) + nvprof_metrics(report, options);
 }
 
 }  // namespace jetprof

@@ -19,6 +19,7 @@ std::string format_value(double value, Unit unit) {
     case Unit::kShare:
       return format_percent(value);
     case Unit::kHertz:
+    case Unit::kNumber:
       return format_number(value);
     case Unit::kMillijoules:
       return format_energy(value);

@@ -40,7 +40,8 @@ void add_energy(Page& page, const FrameEnergy& energy) {
             fmt::format("{} ± {} per frame, at {} over {} ({}, not calibrated)",
                         format_energy(energy.mj_per_frame), format_energy(energy.scatter_mj),
                         format_reading(energy.mean_mw, "mW"), format_duration(energy.measured_ns),
-                        sensor_name(Sensor::kModulePower)));
+                        energy.source == Sensor::kCardPower ? "the graphics card alone"
+                                                            : sensor_name(energy.source)));
   for (const EnergyPart& part : energy.parts) {
     page.fact("", fmt::format("{} over {}: {}", format_energy(part.mj_per_frame),
                               format_duration(part.measured_ns), part.condition));

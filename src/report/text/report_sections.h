@@ -24,6 +24,7 @@ void add_gpu_use(Page& page, const Report& report, const TextOptions& options);
 void add_gpu_table(Page& page, const Report& report, const TextOptions& options);
 void add_graphs(Page& page, const Report& report, const TextOptions& options);
 void add_gpu_memory(Page& page, const Report& report, const TextOptions& options);
+void add_counters(Page& page, const Report& report, const TextOptions& options);
 void add_api_table(Page& page, const Report& report, const TextOptions& options);
 void add_range_tree(Page& page, const Report& report, const TextOptions& options);
 void add_process_tables(Page& page, const Report& report, const TextOptions& options);

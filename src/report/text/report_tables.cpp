@@ -65,7 +65,7 @@ void add_measured_rows(Page& page, const std::vector<ReportRow>& rows, size_t li
                        const std::string& name_heading) {
   Table table = table_with_measurements({name_heading});
   for (const ReportRow& row : rows) {
-    if (row.measurements.empty() || limit == 0) continue;
+    if (row.measurements.empty() || row.counters || limit == 0) continue;
     --limit;
     std::vector<std::string> cells;
     add_cells(cells, row.measurements);

@@ -169,6 +169,7 @@ std::string text_report(const Report& report, const TextOptions& options) {
   add_gpu_table(page, report, options);
   add_gpu_use(page, report, options);
   add_graphs(page, report, options);
+  add_counters(page, report, options);
   if (options.by_stream) add_stream_table(page, report);
   add_range_tree(page, report, options);
   add_gpu_memory(page, report, options);

@@ -63,6 +63,7 @@ function openDistribution(row, span, useAsFrame) {
     occupancy && el("p", {}, `Theoretical occupancy is ${format.percent(occupancy.share)}, with ` +
       `${occupancy.threads} threads a block and ${occupancy.registers} registers a thread` +
       `${occupancy.share < 1 ? `; limited by ${occupancy.limits.join(" and ")}` : ""}.`),
+    row.verdict && el("p", {}, `By its hardware counters: ${row.verdict}.`),
     known(row.bytes) && known(row.total_ns) && el("p", {}, `${format.bytes(row.bytes)} at ` +
       `${format.bytes(Math.round((row.bytes * 1e9) / Math.max(1, row.total_ns)))}/s.`),
     row.inside && [

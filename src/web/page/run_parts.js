@@ -33,10 +33,11 @@ function frameTiles(frame) {
     known(frame.p99_ns) && tile(`${what} p99`, percentile(frame.p99_ns),
       `p50 ${percentile(frame.p50_ns)}, ${worst}`,
       frame.p99_ns > frame.deadline_ns && "bad"),
-    known(frame.energy_mj) && tile("Energy per frame", format.reading(frame.energy_mj, "mJ"),
+    known(frame.energy_mj) && tile(`${frame.energy_of_card ? "Card energy" : "Energy"} per frame`,
+      format.reading(frame.energy_mj, "mJ"),
       frame.energy_shared ? "shared with other work"
         : known(frame.above_idle_mj) ? `${format.reading(frame.above_idle_mj, "mJ")} above idle`
-          : "the whole module"),
+          : frame.energy_of_card ? "the graphics card alone" : "the whole module"),
   ];
 }
 

@@ -80,7 +80,8 @@ function chartsOf(view, figures = view, chosen = []) {
     },
     {
       key: "power", title: "Power", unit: "mW",
-      series: [sensor("Module", withRole("module_power")), ...rails.map(byPart)],
+      series: [sensor("Module", withRole("module_power")),
+        sensor("Graphics card", withRole("card_power")), ...rails.map(byPart)],
     },
     { key: "clocks", title: "Clocks", unit: "MHz", series: units("clock") },
     {

@@ -124,6 +124,7 @@ void Driver::begin_call(const char* name, std::span<const RigWork> work, bool tr
   if (call.tools != nullptr && name != nullptr) {
     if (!work.empty() && !call.tools->knows(name)) call.outer = oldest_call_for(work[0]);
     call.inner = driver_call_inside(call.outer);
+    call.tools->launching(work.empty() ? nullptr : work[0].name);
     call.tools->call(call.outer, call.correlation, true, call.arguments);
     call.tools->call(call.inner, call.correlation, true, call.arguments);
   }

@@ -39,6 +39,8 @@ class Tools {
   // Ids are as CUPTI's, and serve as handles. `original` is 0 unless the node is a clone.
   virtual void node_created(uint64_t node, uint64_t original) = 0;
   virtual void context_ending() = 0;
+  // The kernel that this thread's next call launches, or null.
+  virtual void launching(const char* kernel) = 0;
   // Whether this thread's next call gets the correlation id of its last.
   virtual bool repeats_correlation() = 0;
   virtual void launched(std::span<const Operation> operations) = 0;

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "model/name.h"
+#include "rig/cupti/profiler.h"
 
 namespace jetprof::rig {
 namespace {
@@ -20,6 +21,7 @@ enum InstantiatedWith : uint32_t { kKernelTracing = 1, kGraphTracing = 2 };
 
 // A call whose entry was reported and whose exit was not leaves its id to the thread's next call.
 thread_local int unmatched_entries = 0;
+thread_local const char* kernel_being_launched = nullptr;
 
 uint32_t version() { return RealCupti::get().version; }
 
@@ -128,8 +130,11 @@ CUptiResult StandIn::enable_kind(bool on, CUpti_ActivityKind kind) {
   return CUPTI_SUCCESS;
 }
 
+void StandIn::launching(const char* kernel) { kernel_being_launched = kernel; }
+
 void StandIn::call(std::string_view call, uint32_t correlation, bool entering,
                    const void* arguments) {
+  if (!entering) profiler::call_ended(call);
   const auto found = callbacks_.find(call);
   const CUpti_CallbackFunc subscriber = subscriber_;
   if (found == callbacks_.end() || subscriber == nullptr) return;
@@ -144,7 +149,10 @@ void StandIn::call(std::string_view call, uint32_t correlation, bool entering,
                                    .functionParams = arguments,
                                    .functionReturnValue = entering ? nullptr : &result,
                                    // CUDA 11 leaves this invalid for some calls.
-                                   .symbolName = reinterpret_cast<const char*>(8),
+                                   .symbolName = version() >= kCupti12_2
+                                                     ? kernel_being_launched
+                                                     : reinterpret_cast<const char*>(8),
+                                   .context = reinterpret_cast<CUcontext>(this),
                                    .contextUid = 1,
                                    .correlationData = &correlation_data[callback.domain],
                                    .correlationId = correlation};
@@ -244,6 +252,9 @@ void StandIn::launched(std::span<const Operation> operations) {
     const bool named = operation.work.kind == kRigKernel && operation.work.name != nullptr;
     add_work(records, work_record(operation, named ? kernel_name(operation.work.name) : nullptr),
              {operation, operation});
+  }
+  if (const std::optional<Operation> own = profiler::launched(operations)) {
+    add_work(records, work_record(*own, kernel_name(own->work.name)), {*own, *own});
   }
   if (!nodes.empty()) add_whole_graph(records, nodes);
   buffers_.add(records);

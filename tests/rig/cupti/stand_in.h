@@ -33,6 +33,7 @@ class StandIn final : public Tools {
             const void* arguments) override;
   void node_created(uint64_t node, uint64_t original) override;
   void context_ending() override { tell_of_resource(CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING); }
+  void launching(const char* kernel) override;
   void launched(std::span<const Operation> operations) override;
   bool repeats_correlation() override;
   uint32_t graph_instantiated() override;
