@@ -181,7 +181,7 @@ class Counters(Case):
             (["--metrics", "ipc,"], {}, "--query-metrics"),
             (["--metrics", "dram_utilization"], {}, "(GA10B) cannot read dram_utilization"),
             (["--metrics", "all", "--collect", "light"], {}, "--collect gpu"),
-            ([*four, "-m", "warp_execution_efficiency"], {}, "a second run"),
+            ([*four, "-m", "ipc,stall_memory_dependency"], {}, "a second run"),
             (["--kernels", "a"], {}, "add --metrics"),
             ([*four, "--kernels", "a("], {}, "regular expression"),
             ([*four, "--kernels", "1:2:a:3"], {}, "context or stream"),

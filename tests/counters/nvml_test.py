@@ -28,6 +28,10 @@ class Nvml(Case):
         line = self.jetprof(gpu, "stats", "--count", "1", "--format", "json", "--sysroot", root)
         return json.loads(line)["sensors"]
 
+    def expect_no_sensor(self, gpu: str, root: str) -> None:
+        with self.assertRaisesRegex(AssertionError, "No sensor can be read"):
+            self.sensors(gpu, root)
+
     def test_a_card_has_all_its_sensors(self) -> None:
         wanted = {
             "gpu.load": 73,
@@ -69,10 +73,10 @@ class Nvml(Case):
 
     def test_orin_is_never_asked(self) -> None:
         self.assertNotIn("gpu.memory.unknown", self.sensors("card", self.root("agx-orin-r36")))
-        self.assertEqual(self.sensors("orin", self.root()), {})
+        self.expect_no_sensor("orin", self.root())
 
     def test_a_tree_without_the_driver_gets_nothing_of_this_machines_gpu(self) -> None:
-        self.assertEqual(self.sensors("card", str(self.folder)), {})
+        self.expect_no_sensor("card", str(self.folder))
 
     def test_energy_per_frame_is_the_cards_and_says_so(self) -> None:
         flags = ["--collect", "ranges", "--frame", "f", "--sysroot", self.root(), "-o", "run.jprof"]
