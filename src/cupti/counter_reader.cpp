@@ -88,8 +88,7 @@ bool CounterReader::load(void* cupti) {
         "Counters need the libcupti of CUDA 12.2 or later, as in JetPack 6; give --cupti one, or "
         "use Nsight Compute: `sudo ncu --set full PROGRAM`.");
   }
-  // CUPTI asks the loader for both by name.
-  open_beside(reinterpret_cast<void*>(get_version), "libnvperf_target.so");
+  // Loading it takes some 100 MB. CUPTI then gets the same one from the loader.
   planner_ = open_beside(reinterpret_cast<void*>(get_version), "libnvperf_host.so");
   dlerror();  // The program must not find our error.
   if (planner_ == nullptr) {

@@ -134,7 +134,7 @@ class Counters(Case):
         self.assertIn("still measuring endless", str(self.profile(script)["warnings"]))
 
     def test_busy_counters_leave_the_program_and_its_times_alone(self) -> None:
-        report = self.profile("repeat 5 { kernel a 1000 } sync", RIG_SESSION_ERROR="26")
+        report = self.profile("repeat 5 { kernel a 1000 } sync", RIG_BUSY_ERROR="26")
         self.assertEqual((measured(report), calls(report["gpu"])), ({}, {"a": 5}))
         self.assertIn("one process at a time", str(report["warnings"]))
 

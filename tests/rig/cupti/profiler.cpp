@@ -27,7 +27,8 @@ struct State {
 };
 State& state = *new State;
 
-// $RIG_PROFILER_ERROR is what starting gives, and $RIG_SESSION_ERROR what a session does.
+// $RIG_PROFILER_ERROR is what starting gives, and $RIG_BUSY_ERROR what the first call for a context
+// does while another process has the counters.
 CUptiResult staged(const char* variable) { return static_cast<CUptiResult>(setting(variable)); }
 
 template <typename Body>
@@ -92,7 +93,7 @@ CUptiResult cuptiProfilerInitialize(CUpti_Profiler_Initialize_Params* /*params*/
 CUptiResult cuptiProfilerGetCounterAvailability(
     CUpti_Profiler_GetCounterAvailability_Params* params) {
   params->counterAvailabilityImageSize = 0;
-  return CUPTI_SUCCESS;
+  return staged("RIG_BUSY_ERROR");
 }
 
 CUptiResult cuptiProfilerCounterDataImageCalculateSize(
@@ -121,7 +122,6 @@ CUptiResult cuptiProfilerCounterDataImageInitializeScratchBuffer(
 
 CUptiResult cuptiProfilerBeginSession(CUpti_Profiler_BeginSession_Params* params) {
   if (params->replayMode != CUPTI_UserReplay) jetprof::rig::give_up("the rig replays nothing");
-  if (staged("RIG_SESSION_ERROR") != CUPTI_SUCCESS) return staged("RIG_SESSION_ERROR");
   const std::lock_guard lock(state.mutex);
   if (state.image != nullptr) return CUPTI_ERROR_INVALID_PARAMETER;
   state.image = reinterpret_cast<Counted*>(params->pCounterDataImage);
