@@ -59,9 +59,11 @@ bool CounterReader::fail_with(const char* function, CUptiResult result) {
   const char* words = nullptr;
   function_in<decltype(cuptiGetResultString)>(cupti_, "cuptiGetResultString")(result, &words);
   return fail(
-      "%s gave %s (%d). A GPU's counters serve one process at a time, so stop any other profiler "
-      "or DCGM; a virtual GPU may have none.",
-      function, words != nullptr ? words : "an error", static_cast<int>(result));
+      "%s gave %s (%d). %s", function, words != nullptr ? words : "an error",
+      static_cast<int>(result),
+      result == CUPTI_ERROR_HARDWARE_BUSY
+          ? "A GPU's counters serve one process at a time; stop any other profiler, or DCGM."
+          : "Give --cupti the libcupti of the driver's own CUDA release.");
 }
 
 template <typename Params>

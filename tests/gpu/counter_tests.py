@@ -47,7 +47,9 @@ def steps(trial: Trial, words: str) -> List[str]:
     """The command, if this libcupti can read counters."""
     beside = [Path(path).with_name("libnvperf_host.so") for path in trial.cupti.flags[1:]]
     if trial.cupti.version < 20 or not all(path.exists() for path in beside):
-        raise Skip("it needs libcupti 12.2 or later, and `scripts/gpu-kit --counters`")
+        raise Skip(
+            "it needs libcupti 12.2 or later with its libnvperf_host; see gpu-kit --counters"
+        )
     return [program(), *words.split()]
 
 

@@ -21,11 +21,11 @@ inline constexpr const char* kAgentFileName = "libjetprof-agent.so";
 inline constexpr const char* kLightFileName = "libjetprof-light.so";  // Always beside the agent.
 // What the agent is asked to do. `env` takes no other from a daemon, but for the path of libcupti.
 inline constexpr std::array kAgentVariables = {
-    ring::kCollectVariable,    ring::kRegionVariable,    ring::kStartNsVariable,
-    ring::kApiTraceVariable,   ring::kRingBytesVariable, ring::kFlushVariable,
-    ring::kNoHandlersVariable, ring::kFramesVariable,    ring::kOverheadVariable,
-    ring::kGraphDetailVariable,
-    ring::kCountersVariable,   ring::kCounterKernelsVariable, ring::kCounterLaunchVariable};
+    ring::kCollectVariable,      ring::kRegionVariable,    ring::kStartNsVariable,
+    ring::kApiTraceVariable,     ring::kRingBytesVariable, ring::kFlushVariable,
+    ring::kNoHandlersVariable,   ring::kFramesVariable,    ring::kOverheadVariable,
+    ring::kGraphDetailVariable,  ring::kCountersVariable,  ring::kCounterKernelsVariable,
+    ring::kCounterLaunchVariable};
 
 // The running program's own path.
 std::string own_path();
