@@ -41,10 +41,11 @@ function frameTiles(frame) {
     known(timing.p99_ns) && tile(`${what} p99`, p99,
       `p50 ${p50}, ${late > 0 ? `${lateText} late` : `max ${format.duration(timing.max_ns)}`}`,
       timing.p99_ns > frame.deadline_ns && "bad"),
-    known(frame.energy_mj) && tile("Energy per frame", format.reading(frame.energy_mj, "mJ"),
+    known(frame.energy_mj) && tile(`${frame.energy_of_card ? "Card energy" : "Energy"} per frame`,
+      format.reading(frame.energy_mj, "mJ"),
       frame.energy_shared ? "shared with other work"
         : known(frame.above_idle_mj) ? `${format.reading(frame.above_idle_mj, "mJ")} above idle`
-          : "the whole module"),
+          : frame.energy_of_card ? "the graphics card alone" : "the whole module"),
   ];
 }
 
