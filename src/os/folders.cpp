@@ -25,7 +25,8 @@ bool make_folders(const std::string& path) {
   struct stat info {};
   if (stat(path.c_str(), &info) == 0) {
     errno = ENOTDIR;
-    return S_ISDIR(info.st_mode);
+    // Whoever made it may have been killed before the sync, or seen that fail.
+    return S_ISDIR(info.st_mode) && sync_entry(path);
   }
   if (errno != ENOENT || folder_of(path) == path || !make_folders(folder_of(path))) return false;
   return (mkdir(path.c_str(), 0777) == 0 || errno == EEXIST) && sync_entry(path);
@@ -34,7 +35,7 @@ bool make_folders(const std::string& path) {
 bool sync_entry(const std::string& path) {
   const Fd folder(open(folder_of(path).c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
   // Some folders may be written but not read, and some file systems cannot sync one.
-  return folder ? fsync(folder.get()) == 0 || errno == EINVAL : errno == EACCES;
+  return folder ? fsync(folder.get()) == 0 || errno == EINVAL || errno == EROFS : errno == EACCES;
 }
 
 std::vector<std::string> names_in(const std::string& folder) {

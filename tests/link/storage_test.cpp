@@ -35,6 +35,21 @@ TEST_F(Link, AFullDiskOnTheHostStopsAcknowledgementsAndCorruptsNothing) {
   expect_whole(tally_of(out), device.written);
 }
 
+TEST_F(Link, AFolderWhoseFirstSyncFailedStillOutlastsALossOfPower) {
+  listen();
+  host_disk.set("sync-fails", true);
+  Device device(sending());
+  device.run_for(2);
+  ASSERT_TRUE(device.says("No space left on device"));
+  host_disk.set("sync-fails", false);
+  device.end();
+  proxy.target_port = 0;
+  receiver.reset();
+  std::mt19937_64 random(1);
+  for (int i = 0; i < 16; ++i) host_disk.lose_power(random);
+  expect_whole(tally_of(out), device.written);
+}
+
 TEST_F(Link, AFullDiskOnTheDeviceDoesNotStopTheStream) {
   listen();
   DeliveryOptions options = sending();
