@@ -62,7 +62,8 @@ void import_database(const InputFile& file, const InputOptions& options, RecordS
   throw Error(file.label() +
               " is not in a format that jetprof reads; give a .jprof capture, a database from "
               "nvprof or nsys, what nvprof, `nsys stats` or trtexec printed, trtexec's or "
-              "PyTorch's JSON, or a log of tegrastats or jtop.");
+              "PyTorch's JSON, or a log of tegrastats or jtop. A table or log must start in the "
+              "first 64 KiB: cut off what comes before it.");
 }
 
 void import_text(const InputFile& file, const InputOptions& options, RecordSink& sink) {
@@ -86,7 +87,10 @@ void import_text(const InputFile& file, const InputOptions& options, RecordSink&
 }  // namespace
 
 void read_input(const std::string& path, const InputOptions& options, RecordSink& sink) {
-  const InputFile file(path);
+  read_input(InputFile(path), options, sink);
+}
+
+void read_input(const InputFile& file, const InputOptions& options, RecordSink& sink) {
   if (begins_like(file.head(), kSqliteMagic)) {
     import_database(file, options, sink);
   } else if (looks_like_capture(file.head())) {

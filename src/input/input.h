@@ -6,6 +6,7 @@
 #include <string>
 #include <string_view>
 
+#include "input/input_file.h"
 #include "model/record.h"
 
 namespace jetprof {
@@ -22,6 +23,7 @@ struct InputOptions {
 // Reads a capture, or any file that jetprof can import, as the records of a run. The format is told
 // by content, and "-" is standard input. Throws Error if the file cannot be used at all.
 void read_input(const std::string& path, const InputOptions& options, RecordSink& sink);
+void read_input(const InputFile& file, const InputOptions& options, RecordSink& sink);
 
 // A new RunInfo::id for a run that was read from the files of the tool `source`.
 std::string imported_run_id(std::string_view source);

@@ -86,12 +86,6 @@ std::vector<InputRun> runs_in(const std::vector<std::string>& captures) {
   return sources;
 }
 
-struct Keeper : RecordSink {
-  explicit Keeper(std::vector<Record>& into) : records(into) {}
-  void write(const Record& record) override { records.push_back(record); }
-  std::vector<Record>& records;
-};
-
 Profile read_profile(const std::vector<InputRun>& sources, const InputOptions& input,
                      const ProfileOptions& options, const std::vector<RunProfile>& runs) {
   ProfileBuilder builder(options);
@@ -120,7 +114,7 @@ std::vector<InputRun> find_sources(const std::vector<std::string>& paths) {
     } else if (!is_new(path)) {
       continue;
     } else if (!fs::is_regular_file(status)) {
-      others.push_back({.paths = {path}, .kept = std::make_shared<std::vector<Record>>()});
+      others.push_back({.paths = {path}, .kept = std::make_shared<std::optional<InputFile>>()});
     } else if (looks_like_capture(read_file(path, kSniffedBytes).value_or(""))) {
       captures.push_back(path);
     } else {
@@ -136,8 +130,9 @@ std::vector<InputRun> find_sources(const std::vector<std::string>& paths) {
 void read_source(const InputRun& source, const InputOptions& input, RecordSink& sink) {
   if (source.is_capture) {
     read_captures(source, sink, {.progress = input.progress});
-  } else if (source.kept && !source.kept->empty()) {
-    for (const Record& record : *source.kept) sink.write(record);
+  } else if (source.kept) {
+    if (!*source.kept) source.kept->emplace(source.paths.front());
+    read_input(**source.kept, input, sink);
   } else {
     read_input(source.paths.front(), input, sink);
   }
@@ -168,20 +163,11 @@ ProfileOptions narrowed(ProfileOptions options, TimeSpan span, const Profile& wh
   return options;
 }
 
-void keep_pipes(const std::vector<InputRun>& sources, const InputOptions& input) {
-  for (const InputRun& source : sources) {
-    if (!source.kept || !source.kept->empty()) continue;
-    Keeper keeper(*source.kept);
-    read_input(source.paths.front(), input, keeper);
-  }
-}
-
 Profile load_profile(const std::vector<InputRun>& sources, InputOptions input,
                      ProfileOptions options, const Selection& selection) {
   input.frame = options.frame;
   if (selection.everything()) return read_profile(sources, input, options, {});
 
-  keep_pipes(sources, input);
   options.wanted_marks = {selection.from, selection.to};
   Profile whole = read_profile(sources, input, options, {});
   const TimeSpan span = resolve(selection, whole);

@@ -20,8 +20,8 @@ struct InputRun {
   bool is_capture = false;
   std::string device;  // Of a capture.
   uint64_t bytes = 0;
-  // What a pipe gave, if it has to be read again. Null for a regular file.
-  std::shared_ptr<std::vector<Record>> kept;
+  // A pipe's copy on the disk, once it has been read. Null for a regular file.
+  std::shared_ptr<std::optional<InputFile>> kept;
   std::vector<Damage> neighbours;  // Files in its folder that could not be read.
 };
 
@@ -39,9 +39,6 @@ void read_span(const std::vector<InputRun>& sources, const InputOptions& input, 
 
 // The options for a span, with what only the whole can tell.
 ProfileOptions narrowed(ProfileOptions options, TimeSpan span, const Profile& whole);
-
-// Reads standard input and pipes into memory, so that they can be read more than once.
-void keep_pipes(const std::vector<InputRun>& sources, const InputOptions& input);
 
 // Reads the sources twice if a span is selected. Throws Error.
 Profile load_profile(const std::vector<InputRun>& sources, InputOptions input,

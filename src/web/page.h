@@ -14,7 +14,7 @@ namespace jetprof {
 std::string page_html(std::string_view json);
 
 // Reads the sources of `profile` once more, so that the page can hold it in slices and add up any
-// span. Pipes must have been kept.
+// span.
 View saved_view(Profile profile, const std::vector<InputRun>& sources, const InputOptions& input,
                 const std::vector<Limit>& limits);
 

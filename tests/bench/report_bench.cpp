@@ -1,4 +1,5 @@
-// `jetprof report` on 2.4 and on 24 hours of the TX2 MXNet table's mix, beside reading the bytes.
+// `jetprof report` on 2.4 and on 24 hours of the TX2 MXNet table's mix, beside reading the bytes,
+// and on a folder of short runs.
 //
 //   report_bench [FOLDER]   The two captures take 0.5 GB. They are kept, and used again, in FOLDER.
 //
@@ -99,6 +100,26 @@ void make_capture(int64_t seconds, const std::string& path) {
     throw Error("Cannot make " + path + ".");
 }
 
+void measure_short_runs() {
+  constexpr int64_t kRuns = 2000;
+  const test::TempDir runs;
+  const bench::Minute minute(kEventsPerSecond);
+  for (int64_t run = 0; run < kRuns; ++run) {
+    CaptureWriter writer(runs / fmt::format("{}.jprof", run));
+    minute.begin(writer, "tx2");
+    writer.write(minute.at(0));
+    writer.write(RunEnd{kSecondNs});
+    writer.close();
+  }
+  fmt::print("{} runs of a second; the page should take under 8 times as long\n", kRuns);
+  for (const std::string format : {"json", "html"}) {
+    const std::vector<std::string> command = {test::built_path("bin/jetprof"), "report", "--format",
+                                              format, runs.path()};
+    print_median("jetprof report --format " + format, {measure(command, runs / format)});
+  }
+  expect_events(runs / "json", kRuns * kEventsPerSecond);
+}
+
 void measure_all(const std::string& folder) {
   const std::string jetprof = test::built_path("bin/jetprof");
   const std::string report = folder + "/report.json";
@@ -129,6 +150,7 @@ int main(int argc, char** argv) {
   try {
     const jetprof::test::TempDir folder;
     jetprof::measure_all(argc > 1 ? argv[1] : folder.path());
+    jetprof::measure_short_runs();
     return 0;
   } catch (const std::exception& error) {
     fmt::print(stderr, "report_bench: {}\n", error.what());

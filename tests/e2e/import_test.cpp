@@ -1,5 +1,6 @@
 #include <fcntl.h>
 #include <gmock/gmock.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 
 #include <csignal>
@@ -63,6 +64,28 @@ TEST(ImportCommand, ReadsStandardInputAndPipes) {
   }
 }
 
+TEST(ImportCommand, APipeThatIsReadTwiceTakesNoMoreMemoryThanAFile) {
+  const TempDir folder;
+  std::string log;
+  for (int i = 0; i < 10'000; ++i) {
+    log +=
+        "RAM 1750/7620MB (lfb 112x4MB) CPU [13%@1344,14%@1344,9%@1344,3%@1344] GR3D_FREQ 0% "
+        "cpu@42C gpu@41C VDD_IN 5368mW/5368mW\n";
+  }
+  write_file(folder / "log", log);
+  const auto peak_kib_after = [&](const char* line) {
+    EXPECT_THAT(run({"sh", "-c", line, built_path("bin/jetprof"), folder / "log"}).out,
+                HasSubstr("\"samples\": 600"));
+    rusage children{};
+    getrusage(RUSAGE_CHILDREN, &children);
+    return children.ru_maxrss;
+  };
+  const auto by_name_kib = peak_kib_after(R"("$0" report --format json --from -10m "$1")");
+  // Kept as records, it would take some 20 MB more.
+  EXPECT_LT(peak_kib_after(R"(cat "$1" | "$0" report --format json --from -10m -)"),
+            by_name_kib * 9 / 8 + 4096);
+}
+
 // By `report`, and by `import`, which must also leave an earlier output as it was.
 void expect_refused(const std::string& file, const std::string& cause) {
   SCOPED_TRACE(file);
@@ -85,6 +108,8 @@ TEST(ImportCommand, RefusesAMissingEmptyOrForeignFileInOneSentence) {
   expect_refused("-", "nothing in standard input");
   expect_refused("/dev/zero", "is a device");
   expect_refused(file("notes.txt", "Buy milk.\n"), "not in a format that jetprof reads");
+  expect_refused(file("late.txt", std::string(70'000, '\n').append("==1== Profiling result:\n")),
+                 "first 64 KiB");
   expect_refused(built_path("rig/libcuda.so.1"), "not in a format that jetprof reads");
   expect_refused(file("a.gz", "\x1f\x8b\x08"), "cut off");
   expect_refused(file("a.zip", "PK\x03\x04"), "unpack it");

@@ -77,7 +77,6 @@ Exported write_export(const std::vector<InputRun>& sources, const ExportRequest&
   InputOptions input = request.reading.input;
   input.frame = request.reading.frame();
   input.trace = !options.summaries;
-  keep_pipes(sources, input);
   const bool is_perfetto = request.format == "perfetto";
   std::optional<Report> report;
   if (!is_perfetto || options.snapshot == 0)

@@ -146,13 +146,8 @@ void add_other_frames(Report& report, Lanes lanes, const std::vector<InputRun>& 
 
 View view_of(const std::vector<InputRun>& sources, const ReportRequest& request) {
   const ReadingFlags& reading = request.reading;
-  InputOptions input = reading.input;
-  input.frame = reading.frame();
-  // A pipe may be large, so it is kept only if it is known to be read again.
-  if (request.format == "html" || reading.frames.size() > 1) keep_pipes(sources, input);
   Profile profile = reading.load(sources, reading.frame());
-  const auto is_spent = [](const InputRun& source) { return source.kept && source.kept->empty(); };
-  const Lanes lanes = std::ranges::any_of(sources, is_spent) ? Lanes() : lanes_of(profile);
+  const Lanes lanes = lanes_of(profile);
   View view = request.format == "html"
                   ? saved_view(std::move(profile), sources, reading.input, request.limits)
                   : View{make_report(std::move(profile), request.limits)};
@@ -163,7 +158,6 @@ View view_of(const std::vector<InputRun>& sources, const ReportRequest& request)
 
 void print_gpu_trace(const std::vector<InputRun>& sources, const ReportRequest& request) {
   if (sources.size() != 1) throw Error("--print-gpu-trace lists one run; name only its files.");
-  keep_pipes(sources, request.reading.input);
   const Profile profile = request.reading.load(sources, request.reading.frame());
   NvprofTrace trace;
   read_source(sources[0], request.reading.input, trace);
