@@ -9,6 +9,8 @@ namespace jetprof {
 namespace {
 
 constexpr size_t kFewestSummaries = 5;
+// Programs that come and go have rows of their own, which take memory and add up to no fewer.
+constexpr size_t kMostProcesses = 1024;
 constexpr size_t kPausesPerRollup = 256;
 constexpr size_t kWorstFramesPerRollup = 10;  // As many as a report shows.
 
@@ -66,6 +68,7 @@ void Rollup::add(const Window& window) {
         same = sums.insert(
             same, {.process = process.process, .gpu = process.gpu, .content = process.content});
         ++items_;
+        ++processes_;
       }
       add(*same, process);
     }
@@ -91,7 +94,8 @@ void Rollup::add(const Block& block, const Summary* summary) {
 
 bool Rollup::due() const {
   return span_.to_ns / kPeriodNs != span_.from_ns / kPeriodNs || items_ > kMaxBlockItems * 3 / 4 ||
-         buckets_ > kMaxBlockBuckets / 2 || note_bytes_ > kMaxPayloadBytes / 4;
+         buckets_ > kMaxBlockBuckets / 2 || note_bytes_ > kMaxPayloadBytes / 4 ||
+         processes_ > kMostProcesses;
 }
 
 std::string Rollup::take_block() {

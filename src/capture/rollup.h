@@ -21,7 +21,7 @@ class Rollup {
   }
   // `summary` is null for a numbered block of another kind.
   void add(const Block& block, const Summary* summary);
-  // Its minute is over, or it holds as much as a block can.
+  // Its minute is over, or it holds as much as a block can, or very many processes.
   bool due() const;
   // Its block, or nothing if that would save a reader little. It is empty afterwards.
   std::string take_block();
@@ -38,6 +38,7 @@ class Rollup {
   std::map<NameId, NameKind> kinds_;
   size_t summaries_ = 0;
   size_t items_ = 0;
+  size_t processes_ = 0;
   size_t buckets_ = 0;
   size_t note_bytes_ = 0;
 };

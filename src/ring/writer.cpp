@@ -15,8 +15,10 @@
 namespace jetprof::ring {
 namespace {
 
-// A ring gets its pages in steps that take about 0.2 ms.
-constexpr uint64_t kAllocationStepWords = kDefaultRingBytes / 8;
+// A ring gets its pages in steps that double, so that a short program pays for few. The longest
+// takes about 0.2 ms.
+constexpr uint64_t kFirstStepWords = 2048;
+constexpr uint64_t kLongestStepWords = kDefaultRingBytes / 8;
 
 void raise_to(std::atomic<uint64_t>& cell, uint64_t value) {
   uint64_t seen = cell.load(std::memory_order_relaxed);
@@ -80,7 +82,8 @@ void RingWriter::attach(Segment& segment, uint32_t ring) {
 
 // On the first lap only. The spare words cover a record that starts just before the step's end.
 bool RingWriter::allocate_more() {
-  const uint64_t step = std::min(kAllocationStepWords, mask_ + 1);
+  const uint64_t step =
+      std::min(std::clamp(allocated_until_, kFirstStepWords, kLongestStepWords), mask_ + 1);
   if (!allocate_pages(words_ + allocated_until_, (step + kMaxRecordWords) * 8)) return false;
   allocated_until_ = allocated_until_ + step > mask_ ? UINT64_MAX : allocated_until_ + step;
   return true;

@@ -1,7 +1,8 @@
-// collector_bench [rate|steady|idle|day]: the collector's figures, each with its counts checked.
-// The loads and the board are simulated.
+// collector_bench [rate|steady|idle|churn|day]: the collector's figures, each with its counts
+// checked. The loads and the board are simulated.
 
 #include <fmt/core.h>
+#include <sys/resource.h>
 
 #include <csignal>
 #include <filesystem>
@@ -130,6 +131,7 @@ class Daemon {
 
   std::string socket() const { return folder_ / "jetprof.sock"; }
   Use use() const { return Use(child_->pid()); }
+  Use receivers_use() const { return Use(receiver_.pid()); }
   test::Report stop() {
     child_->signal(SIGTERM);
     child_->wait();
@@ -180,6 +182,46 @@ void idle() {
   fmt::print("An idle daemon: {:.2f} wake-ups a second (2), {:.3f}% of a core (0.05), {:.1f} MB\n",
              (after.wakes - before.wakes) / after.seconds_since(before),
              after.core_percent_since(before), after.peak_mb);
+}
+
+// The CPU time of a command and its children.
+double cpu_ms_of(const std::vector<std::string>& command, const test::ChildOptions& options) {
+  const auto children_ms = [] {
+    rusage use{};
+    getrusage(RUSAGE_CHILDREN, &use);
+    return static_cast<double>(use.ru_utime.tv_sec + use.ru_stime.tv_sec) * 1e3 +
+           static_cast<double>(use.ru_utime.tv_usec + use.ru_stime.tv_usec) / 1e3;
+  };
+  const double before_ms = children_ms();
+  require(test::run(command, options).status == 0, "the program failed");
+  return children_ms() - before_ms;
+}
+
+// One short process after another, for longer than the minute of a roll-up.
+void churn() {
+  constexpr int kBatch = 1000;
+  const test::TempDir captures;
+  Daemon daemon({"--out", captures.path()});
+  const std::vector<std::string> batch = {
+      test::built_path("rig/rig-script"),
+      fmt::format("repeat {} {{ fork {{ repeat 20 {{ range job }} quit }} }}", kBatch)};
+  const test::ChildOptions hooked = {
+      .env = {"JETPROF_SOCKET=" + daemon.socket(),
+              "NVTX_INJECTION64_PATH=" + test::built_path("lib/jetprof/libjetprof-agent.so")}};
+  const Use before = daemon.use();
+  std::vector<double> added_ms;
+  while (daemon.use().seconds_since(before) < 70) {
+    added_ms.push_back((cpu_ms_of(batch, hooked) - cpu_ms_of(batch, {})) / kBatch);
+  }
+  const Use after = daemon.use();
+  const int64_t processes = std::ssize(added_ms) * kBatch;
+  require(daemon.stop().ranges.at("job").figures.calls == 20 * processes, "ranges were lost");
+  fmt::print(
+      "{} processes in {:.0f} s: each pays {:.2f} ms (2), and the daemon {:.2f} ms for it. The "
+      "daemon's peak is {:.1f} MB, the receiver's {:.1f} MB\n",
+      processes, after.seconds_since(before), median(added_ms),
+      (after.cpu_ns - before.cpu_ns) / 1e6 / static_cast<double>(processes), after.peak_mb,
+      daemon.receivers_use().peak_mb);
 }
 
 // A day's frames at 30 Hz through the real agent and daemon, a second being a 10 ms window.
@@ -233,8 +275,11 @@ void day() {
 int main(int argc, char** argv) {
   using namespace jetprof::bench;
   try {
-    for (const auto& [name, body] :
-         {std::pair{"rate", &rate}, {"steady", &steady}, {"idle", &idle}, {"day", &day}}) {
+    for (const auto& [name, body] : {std::pair{"rate", &rate},
+                                     {"steady", &steady},
+                                     {"idle", &idle},
+                                     {"churn", &churn},
+                                     {"day", &day}}) {
       if (argc < 2 || std::string_view(argv[1]) == name) body();
     }
   } catch (const std::exception& error) {

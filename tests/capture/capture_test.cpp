@@ -345,6 +345,24 @@ TEST_F(Capture, RollupsGiveTheSameSumsFromFewerSummaries) {
   EXPECT_TRUE(read<Tally>(kCoarse).rows == read<Tally>().rows);
 }
 
+TEST_F(Capture, NoRollupKeepsAMinuteOfShortProcesses) {
+  std::vector<Record> records = {MadeUpRun::run_info(), MadeUpRun::names()};
+  MadeUpRun made(5);
+  ProcessId id = 0;
+  for (int second = 0; second < 70; ++second) {
+    Summary summary = summary_of({.process = ++id}, second);
+    for (int i = 0; i < 100; ++i)
+      summary.windows[0].processes.push_back({.process = ++id, .rows = {made.row(1)}});
+    records.emplace_back(summary);
+  }
+  store(records);
+  const auto coarse = read(kCoarse);
+  EXPECT_LT(coarse.all<Summary>().size(), 20U);
+  for (const Summary& summary : coarse.all<Summary>())
+    EXPECT_LT(summary.windows.at(0).processes.size(), 1200U);
+  EXPECT_TRUE(read<Tally>(kCoarse).rows == tally_of(records).rows);
+}
+
 TEST_F(Capture, FollowsAFileAsItGrows) {
   const std::vector<Record> records = MadeUpRun(6).records(12);
   const std::string bytes = store(records);

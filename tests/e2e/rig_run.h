@@ -32,6 +32,7 @@ class RunningReceiver {
 
   // For --send.
   const std::string& address() const { return address_; }
+  pid_t pid() const { return child_.pid(); }
   std::vector<std::string> captures() const { return captures_under(folder_.path()); }
 
  private:
