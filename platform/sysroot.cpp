@@ -10,6 +10,7 @@
 #include <cstdlib>
 #include <functional>
 
+#include "os/clock.h"
 #include "text/words.h"
 
 namespace jetprof {
@@ -17,6 +18,14 @@ namespace {
 
 Fd open_sensor(const std::string& located) {
   return Fd(open(located.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY));
+}
+
+constexpr int64_t kLongestRetryNs = 60 * kSecondNs;
+
+// As I2C and the BPMP coprocessor fail.
+bool is_bus_error(int error) {
+  return error == EIO || error == EREMOTEIO || error == ENXIO || error == ETIMEDOUT ||
+         error == EINVAL;
 }
 
 uint64_t file_state(const std::string& path) {
@@ -43,6 +52,7 @@ uint64_t folder_state(DIR* folder) {
 }  // namespace
 
 std::optional<size_t> SensorFile::read_at(std::span<char> buffer, size_t offset, Fd& reopened) {
+  if (failing_since_ns_ != 0 && monotonic_ns() < next_read_ns_) return std::nullopt;
   ssize_t got = -1;
   if (!reopened) {
     got = pread(fd_.get(), buffer.data(), buffer.size(), static_cast<off_t>(offset));
@@ -50,6 +60,13 @@ std::optional<size_t> SensorFile::read_at(std::span<char> buffer, size_t offset,
   }
   if (reopened) got = read(reopened.get(), buffer.data(), buffer.size());
   error_.store(got < 0 ? errno : 0, std::memory_order_relaxed);
+  if (is_bus_error(error())) {
+    const int64_t now_ns = monotonic_ns();
+    if (failing_since_ns_ == 0) failing_since_ns_ = now_ns;
+    next_read_ns_ = now_ns + std::min((now_ns - failing_since_ns_) / 2, kLongestRetryNs);
+  } else if (failing_since_ns_ != 0) {
+    failing_since_ns_ = 0;
+  }
   if (got < 0) return std::nullopt;
   return static_cast<size_t>(got);
 }

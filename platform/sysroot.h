@@ -25,7 +25,8 @@ class SensorFile {
   SensorFile(Fd fd, std::string located) : fd_(std::move(fd)), located_(std::move(located)) {}
 
   // What one read gives, which for a sysfs attribute is all of it. A failure is not retried: a
-  // powered-off zone answers EAGAIN for as long as it is off.
+  // powered-off zone answers EAGAIN for as long as it is off. Drivers log a kernel line for each
+  // failure on their bus, so after one the file is left alone for half as long as it has failed.
   std::optional<std::string_view> text(std::span<char> buffer);
   // The same for a table, which the kernel hands out a page at a time. Only whole lines.
   std::optional<std::string_view> table(std::span<char> buffer);
@@ -42,6 +43,8 @@ class SensorFile {
   Fd fd_;
   std::string located_;
   std::atomic<int> error_ = 0;
+  std::atomic<int64_t> failing_since_ns_ = 0;
+  std::atomic<int64_t> next_read_ns_ = 0;
 };
 
 using File = std::shared_ptr<SensorFile>;

@@ -10,6 +10,9 @@
 namespace jetprof {
 namespace {
 
+// The driver walks every allocation, of all heaps, under its locks to print one heap's table.
+constexpr int64_t kNvmapPeriodNs = kSecondNs;
+
 // A line of /proc/meminfo: "MemFree:  123 kB".
 std::optional<int64_t> meminfo_kb(std::string_view meminfo, std::string_view key) {
   while (!meminfo.empty()) {
@@ -115,7 +118,7 @@ void find_iram(Discovery& found) {
   const uint32_t used = found.sensor("iram.used", "kB");
   const uint32_t total = found.sensor("iram.total", "kB");
   const uint32_t largest_free = found.sensor("iram.lfb", "kB");
-  found.add("iram.used", [=](SensorOutput& out) {
+  const auto read = [=](SensorOutput& out) {
     std::array<char, 4096> buffer;
     const auto bytes = size->number();
     out.add(total, bytes, 1024);
@@ -126,7 +129,8 @@ void find_iram(Discovery& found) {
       if (client->kb == 0) out.add(largest_free, bytes, 1024);  // Otherwise it is not known.
       return;
     }
-  });
+  };
+  found.add("iram.used", read, kNvmapPeriodNs);
 }
 
 // Sensors are named after the program, not its pid, so that restarts do not use up the names.
@@ -162,8 +166,7 @@ void find_gpu_memory(Discovery& found) {
       }
     }
   };
-  // The driver walks every allocation under its locks to print this table.
-  found.add("gpu.memory", read, kSecondNs);
+  found.add("gpu.memory", read, kNvmapPeriodNs);
   found.sources.back().max_readings += kMaxGpuProcesses + 1;
 }
 

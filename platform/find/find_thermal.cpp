@@ -65,10 +65,12 @@ void add_zone(Discovery& found, const std::string& zone, const std::string& type
   found.labels[name] = label;
   if (const auto limit = throttle_point_c(found.board, zone)) found.limits[name] = *limit;
   const uint32_t sensor = found.sensor(name, "°C");
-  found.add(name, [=](SensorOutput& out) {
+  const auto read = [=](SensorOutput& out) {
     constexpr double kPoweredOff = -256000;
     if (const auto value = file->number(); value > kPoweredOff) out.add(sensor, value, 1e3);
-  });
+  };
+  // A Wi-Fi card's driver asks the firmware, and holds its main lock until that answers.
+  found.add(name, read, type.starts_with("iwlwifi") ? 5 * kSecondNs : 0);
 }
 
 void find_zones_and_throttles(Discovery& found) {
@@ -92,7 +94,8 @@ void find_zones_and_throttles(Discovery& found) {
 void find_over_current(Discovery& found) {
   for (const std::string& folder : found.hwmon("soctherm_oc")) {
     for (const std::string& path : found.board.root.list(folder, "oc")) {
-      const auto alarm = number_between(base_name(path), "oc", "_event_cnt");
+      auto alarm = number_between(base_name(path), "oc", "_event_cnt");
+      if (!alarm) alarm = number_between(base_name(path), "oc", "_irq_cnt");  // Xavier
       if (!alarm) continue;
       const std::string name = fmt::format("oc{}.events", *alarm);
       found.add_number(name, "", found.open(name, {path}), 1, kSlowPeriodNs);

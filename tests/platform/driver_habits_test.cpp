@@ -74,6 +74,40 @@ TEST(Drivers, AStoppedFansTachometerIsLeftAlone) {
   EXPECT_GE(monotonic_ns() - start_ns, 2 * kSecondNs);
 }
 
+TEST(Drivers, ASensorWhoseBusFailsIsAskedEverLessOftenAndComesBack) {
+  const Tree tree("orin-nano");
+  Watcher watcher(tree.options());
+  {
+    const Fault bus(tree, tree.zone_folder("cpu") + "/temp", EREMOTEIO);
+    watcher.until([](const Values& values) { return !values.contains("temp.cpu"); });
+    for (int i = 0; i < 100; ++i) watcher.next();
+    EXPECT_LT(bus.reads(), 30);
+  }
+  watcher.until([](const Values& values) { return values.contains("temp.cpu"); });
+}
+
+TEST(Drivers, WhatHoldsADriversLockIsReadOnceASecondAtMost) {
+  const Tree tree("nano");
+  const std::string wifi = "/sys/class/thermal/thermal_zone20";
+  tree.write(wifi + "/type", "iwlwifi_1\n");
+  tree.write(wifi + "/temp", "41000\n");
+  const Fault card(tree, wifi + "/temp", 0);
+  const Fault iram(tree, "/sys/kernel/debug/nvmap/iram/clients", 0);
+  const int64_t start_ns = monotonic_ns();
+  Watcher watcher(tree.options());
+  for (int i = 0; i < 20; ++i) EXPECT_EQ(watcher.next().at("temp.iwlwifi_1"), 41);
+  const int64_t passes = 1 + (monotonic_ns() - start_ns) / kSecondNs;
+  EXPECT_LE(card.reads(), passes);
+  EXPECT_LE(iram.reads(), 2 * passes);  // The second read finds the table's end.
+}
+
+TEST(Drivers, XaviersOverCurrentCountersHaveAnotherName) {
+  const Tree tree("xavier-nx");
+  tree.write("/sys/class/hwmon/hwmon20/name", "soctherm_oc\n");
+  tree.write("/sys/class/hwmon/hwmon20/oc2_irq_cnt", "7\n");
+  EXPECT_EQ(first_sample(tree).at("oc2.events"), 7);
+}
+
 TEST(Units, LeaveRealTimeSchedulingAloneAndAllow256Programs) {
   for (const std::string unit : {"jetprof", "jetprof-recv"}) {
     // Any of CPUQuota, CPUWeight, CPUShares and CPUAccounting turns the cpu controller on.
