@@ -123,7 +123,7 @@ struct Site {
   HttpServer::Answer answer;
   std::string host;
   std::string urgent_path;
-  std::vector<std::string> secrets;  // None on loopback.
+  std::vector<std::string> secrets;  // Usually none on loopback.
   // No seat in either is ever busy, so there is always room for another.
   PeerTable strangers{affordable_connections(kMaxStrangers)};
   PeerTable readers{affordable_connections(kMaxReaders)};
@@ -290,7 +290,7 @@ class HttpServer::State {
   State(const HttpOptions& options, Answer answer)
       : site_{std::move(answer), options.host, options.urgent_path} {
     listen(options);
-    if (!endpoint.address().is_loopback()) site_.secrets = options.secrets();
+    if (options.always_asks || !endpoint.address().is_loopback()) site_.secrets = options.secrets();
     accept();
     std::vector<asio::io_context*> contexts(kWorkers, &site_.work);
     contexts.insert(contexts.end(), {&site_.network, &site_.urgent_work});

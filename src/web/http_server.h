@@ -31,9 +31,10 @@ struct HttpOptions {
 
   std::string host;
   uint16_t port = 0;
-  // Called once, and only if the address is not loopback. A reader must give one of them.
+  // Called once, and only off loopback or with `always_asks`. A reader must give one of them.
   Secrets secrets;
   std::string urgent_path;  // It has a thread of its own, so that it waits for no other path.
+  bool always_asks = false;
 };
 
 // Answers GET and HEAD until it is destroyed. On loopback a request must name a loopback host, so

@@ -246,12 +246,12 @@ std::vector<std::string> as_sudoer(const TempDir& folder, std::vector<std::strin
 TEST_F(RunCommand, SudoKeepsTheEnvironmentAndTheFilesTheCallers) {
   REQUIRE_ROOT();
   REQUIRE_FILE("/usr/bin/sudo");
-  const std::vector<std::string> command =
-      as_sudoer(folder, {"run", "--sudo", "-o", capture, "sh", "-c",
-                         "four-threads 5; cat /proc/[0-9]*/cmdline 2>&- | grep -ac 'hunter[2]'; "
-                         "echo $(id -u) $ROBOT_SECRET $LD_LIBRARY_PATH; exec sleep 100"});
-  Child child(command, {.env = {"ROBOT_SECRET=hunter2", "LD_LIBRARY_PATH=/opt/ros/lib",
-                                "PATH=/usr/bin:" + folder / "rig"},
+  const std::vector<std::string> command = as_sudoer(
+      folder, {"run", "--sudo", "-o", capture, "sh", "-c",
+               "four-threads 5; cat /proc/[0-9]*/cmdline 2>&- | grep -ac 'hunter[2]'; "
+               "echo $(id -u) $ROBOT_SECRET$JETPROF_TOKEN $LD_LIBRARY_PATH; exec sleep 100"});
+  Child child(command, {.env = {"ROBOT_SECRET=hunter2", "JETPROF_TOKEN=hidden",
+                                "LD_LIBRARY_PATH=/opt/ros/lib", "PATH=/usr/bin:" + folder / "rig"},
                         .directory = folder.path()});
   ASSERT_TRUE(eventually([&] { return child.out().ends_with("lib\n"); })) << child.err();
   EXPECT_EQ(child.out(), "0\n0 hunter2 /opt/ros/lib\n");

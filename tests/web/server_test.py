@@ -16,15 +16,11 @@ from support import BUILD, DEPS, ROOT, Command
 
 
 class Server(WebCase):
-    def test_a_receiver_that_takes_only_tls_takes_a_run_only_with_encrypt(self) -> None:
-        (self.folder / "token").write_text("secret")
-        self.receiver("--http=127.0.0.1:0", "--encrypt", "--token-file=token")
-        run: Command = [JETPROF, "run", "--send", self.address, "--token-file=token"]
-        plain = self.call([*run, "--spool=plain", "true"], None)
-        self.assertIn("takes only encrypted streams", plain.stderr)
-        encrypted = self.call([*run, "--spool=encrypted", "--encrypt", "true"])
-        self.assertIn("Everything was stored", encrypted.stderr)
-        self.assertEqual(len(list(self.folder.glob("captures/*/*"))), 1)
+    def test_a_read_only_secret_that_is_given_is_needed_on_loopback_too(self) -> None:
+        (self.folder / "reader").write_text("secret")
+        self.receiver("--http=127.0.0.1:0", "--read-token-file=reader")
+        self.assertEqual(self.get("/metrics")[0], 401)
+        self.assertEqual(self.get("/metrics", {"Authorization": "Bearer secret"})[0], 200)
 
     def test_the_api_answers_as_the_commands_do(self) -> None:
         self.receiver("--http=127.0.0.1:0", "--rotate-size=2kB")

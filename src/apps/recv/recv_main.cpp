@@ -57,12 +57,13 @@ std::vector<Presence> presence_of(const Receiver& receiver) {
 
 // Nobody asked for the default address, so any other port will do, and so will no dashboard.
 std::unique_ptr<HttpServer> serve(const std::string& chosen, const HttpServer::Answer& answer,
-                                  const HttpOptions::Secrets& secrets, ReceiverConsole& console) {
+                                  const HttpOptions::Secrets& secrets, bool always_asks,
+                                  ReceiverConsole& console) {
   if (chosen == "off") return nullptr;
   const Address address = parse_listen_address(chosen, kDefaultHttpPort);
   const auto serve_on = [&](uint16_t port) {
-    return std::make_unique<HttpServer>(HttpOptions{address.host, port, secrets, "/metrics"},
-                                        answer);
+    return std::make_unique<HttpServer>(
+        HttpOptions{address.host, port, secrets, "/metrics", always_asks}, answer);
   };
   try {
     return serve_on(address.port);
@@ -122,10 +123,10 @@ int receive(const Arguments& arguments) {
     };
     const std::unique_ptr<HttpServer> server = serve(
         settings.http, [&](const HttpRequest& asked) { return dashboard.answer(asked); }, secrets,
-        console);
+        !given_read_token.empty(), console);
     std::string text = greeting(receiver, options);
     if (server) text += "jetprof-recv: the dashboard is at " + server->url() + "\n";
-    if (server && !server->on_loopback()) {
+    if (server && (!server->on_loopback() || !given_read_token.empty())) {
       text += "jetprof-recv: its password, with any user name, is the read-only secret in " +
               read_token_file + "\n";
     }
