@@ -35,4 +35,9 @@ int hand_over(const char* socket_name, std::string_view line, int fd) {
   return sendmsg(connection.get(), &message, MSG_NOSIGNAL) < 0 ? errno : 0;
 }
 
+int hand_over(const Settings& settings, std::string_view line, int fd) {
+  const int error = hand_over(settings.run_socket.data(), line, fd);
+  return error == 0 || error == EAGAIN ? error : hand_over(settings.socket.data(), line, fd);
+}
+
 }  // namespace jetprof::agent

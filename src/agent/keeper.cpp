@@ -10,22 +10,16 @@
 #include "agent/light_level.h"
 #include "agent/tracer.h"
 #include "ring/futex.h"
-#include "ring/handover.h"
 
 namespace jetprof::agent {
 namespace {
 
 constexpr int64_t kFlushPeriodNs = kSecondNs;
-constexpr int64_t kSilenceNs = kSecondNs;
-
-bool collector_is_silent(const Session& session) {
-  return monotonic_ns() - session.control->heartbeat_ns.load() > kSilenceNs;
-}
 
 // A `run` collector that is gone will not come back, so CUPTI's cost would buy nothing.
 void pause_if_abandoned(const Session& session) {
   if (!session.settings.for_daemon() && collector_is_silent(session) &&
-      hand_over(session.settings.socket.data(), "", -1) == ECONNREFUSED) {
+      hand_over(session.settings, "", -1) == ECONNREFUSED) {
     session.control->gate.fetch_or(ring::kPaused);
   }
 }
@@ -64,7 +58,7 @@ void* keep(void* argument) {
     const bool due = monotonic_ns() >= flush_ns;
     if (due) {
       if (is_the_last_thread()) break;
-      find_collector(session);
+      offer_again(session);
       pause_if_abandoned(session);
     }
     if (Tracer* tracer = session.tracer.load()) tracer->run_round(due || bell != answered);
@@ -76,19 +70,6 @@ void* keep(void* argument) {
 }
 
 }  // namespace
-
-bool holds_segment_fd(const Session& session) {
-  struct stat status {};
-  return session.segment_fd >= 0 && fstat(session.segment_fd, &status) == 0 &&
-         status.st_ino == session.segment_inode && status.st_nlink == 0 &&
-         static_cast<uint64_t>(status.st_size) == ring::segment_bytes(session.settings.ring_bytes);
-}
-
-void find_collector(Session& session) {
-  if (collector_is_silent(session) && holds_segment_fd(session)) {
-    hand_over(session.settings.socket.data(), ring::kAttachRequest, session.segment_fd);
-  }
-}
 
 bool start_keeper(Session& session) {
   if (session.keeper_started.exchange(true)) return true;

@@ -13,9 +13,4 @@ bool start_keeper(Session& session);
 // Makes it look for work now. Safe in a signal handler.
 void wake_keeper(Session& session);
 
-// Offers the segment again if no collector has shown a sign of life lately.
-void find_collector(Session& session);
-
-bool holds_segment_fd(const Session& session);
-
 }  // namespace jetprof::agent

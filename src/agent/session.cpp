@@ -1,14 +1,10 @@
 #include "agent/session.h"
 
-#include <sys/stat.h>
-
-#include <cstdio>
 #include <cstdlib>
 #include <utility>
 
 #include "agent/fatal_signals.h"
 #include "agent/guest.h"
-#include "agent/hand_over.h"
 #include "agent/keeper.h"
 #include "agent/light_level.h"
 #include "agent/nvtx_names.h"
@@ -36,7 +32,7 @@ void leave_parents_session() {
   Session* session = the_session.exchange(nullptr);
   if (session == nullptr) return;
   const KeepErrno keep_errno;
-  if (holds_segment_fd(*session)) close(session->segment_fd);
+  if (holds_segment_fd(*session)) close(session->offer.segment_fd);
   // The mapping holds the lock that says the parent is alive.
   munmap(session->segment, ring::segment_bytes(session->settings.ring_bytes));
   munmap(session, sizeof(Session));
@@ -48,38 +44,6 @@ void leave_parents_session() {
                  leave_parents_session);
 }
 
-void report_failure(const Settings& settings, const char* what) {
-  std::array<char, 256> line{};
-  std::snprintf(line.data(), line.size(), "%s %.64s (pid %d) is not profiled: %s: %s",
-                ring::kFailedRequest.data(), program_invocation_short_name, getpid(), what,
-                std::strerror(errno));
-  hand_over(settings.socket.data(), line.data(), -1);
-}
-
-// False if nobody will ever read the segment.
-bool first_hand_over(Session& session, int fd) {
-  const Settings& settings = session.settings;
-  const int error = hand_over(settings.socket.data(), ring::kAttachRequest, fd);
-  if (error == EACCES) {
-    // The one failure that the capture cannot tell of, and that waiting will not mend.
-    dprintf(STDERR_FILENO,
-            "jetprof: %s is not profiled: this user may not open %s; join that file's group.\n",
-            program_invocation_short_name, settings.socket.data());
-  }
-  if (error == 0 && !settings.for_daemon()) {
-    close(fd);
-    session.segment_fd = -1;
-    return true;
-  }
-  if (error == ECONNREFUSED && !settings.for_daemon()) return false;
-  struct stat status {};
-  fstat(fd, &status);
-  session.segment_fd = fd;
-  session.segment_inode = status.st_ino;
-  if (error == 0) session.control->heartbeat_ns.store(monotonic_ns());
-  return true;
-}
-
 Session* create_session() {
   if (!is_asked_to_profile()) return nullptr;
   const Settings settings = read_settings();
@@ -89,7 +53,8 @@ Session* create_session() {
                                  ? ring::NewSegment{}
                                  : ring::create_segment(settings.ring_bytes, tick_source, forked);
   if (segment == nullptr) {
-    report_failure(settings, "no shared memory");
+    const bool has_no_fd = errno == EMFILE || errno == ENFILE;
+    tell_unprofiled(settings, has_no_fd ? ring::Obstacle::kNoFd : ring::Obstacle::kNoMemory);
     if (session != nullptr) munmap(session, sizeof(Session));
     return nullptr;
   }
@@ -107,8 +72,8 @@ Session* create_session() {
   }
   const bool has_names =
       session->names.attach(*segment, [](ring::NameStore&) { Thread::touch_open(*the_session); });
-  if (!has_names) report_failure(settings, "no shared memory");
-  if (!has_names || !first_hand_over(*session, fd)) {
+  if (!has_names) tell_unprofiled(settings, ring::Obstacle::kNoMemory);
+  if (!has_names || !make_first_offer(*session, fd)) {
     close(fd);
     munmap(segment, ring::segment_bytes(settings.ring_bytes));
     munmap(session, sizeof(Session));
@@ -141,7 +106,7 @@ Session* open_session() {
   if (!std::exchange(exit_handler_registered, true)) finish_at_exit();
   Session* session = create_session();
   the_session = session;
-  if (session != nullptr && session->segment_fd >= 0) start_keeper(*session);
+  if (session != nullptr && session->offer.segment_fd >= 0) start_keeper(*session);
   tried = true;
   return session;
 }
@@ -154,7 +119,7 @@ void finish_at_exit() {
     if (const Thread* thread = Thread::current_if_any()) thread->report_unpopped_range();
     if (Tracer* tracer = session->tracer.load()) tracer->finish();
     if (LightLevel* light = session->light.load()) light->finish();
-    if (session->control->exited.exchange(1) == 0) find_collector(*session);
+    if (session->control->exited.exchange(1) == 0) offer_again(*session);
   });
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "agent/offer.h"
 #include "agent/settings.h"
 #include "agent/started_ranges.h"
 #include "ring/name_store.h"
@@ -40,9 +41,7 @@ struct Session {
   std::atomic<bool> has_ranges;  // The program has named one.
   alignas(ring::kLineBytes) std::atomic<uint32_t> frames_begun;
 
-  // Kept for a daemon's successor, or -1. The program may have closed it: check the inode.
-  int segment_fd;
-  uint64_t segment_inode;
+  Offer offer;
   std::atomic<bool> keeper_started;
 
   alignas(ring::kLineBytes) ring::NameStore names;

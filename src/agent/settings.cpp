@@ -47,6 +47,11 @@ Settings read_settings() {
   Settings settings{};
   std::snprintf(settings.socket.data(), settings.socket.size(), "%s",
                 variable(ring::kSocketVariable));
+  if (!settings.for_daemon()) {
+    std::snprintf(settings.run_socket.data(), settings.run_socket.size(), "%s",
+                  variable(ring::kRunSocketVariable));
+    settings.run_network = static_cast<uint64_t>(number(ring::kRunNetworkVariable));
+  }
   std::snprintf(settings.cupti.data(), settings.cupti.size(), "%s", variable(ring::kCuptiVariable));
   std::snprintf(settings.frames.data(), settings.frames.size(), "%s",
                 variable(ring::kFramesVariable));

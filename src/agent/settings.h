@@ -10,6 +10,8 @@ namespace jetprof::agent {
 // The environment (ring/handover.h), copied because the program may change its own.
 struct Settings {
   std::array<char, 128> socket;
+  std::array<char, 128> run_socket;
+  uint64_t run_network;
   std::array<char, 1024> cupti;
   std::array<char, 1024> frames;
   CollectLevel level;

@@ -9,6 +9,7 @@
 #include "analysis/frames.h"
 #include "analysis/statistics.h"
 #include "model/units.h"
+#include "model/unprofiled.h"
 #include "profile/region_notes.h"
 #include "text/names.h"
 #include "text/quantities.h"
@@ -27,6 +28,7 @@ constexpr double kBriefOperationNs = 40 * kMicrosecondNs;
 
 // Nothing if jetprof saw all the GPU work that the process did.
 std::optional<NoGpuData> obstacle(const ProcessInfo& process) {
+  if (is_unprofiled(process)) return NoGpuData{Cause::kFailed, process.gpu_detail + "."};
   const std::string detail = process.gpu_detail.empty() ? "" : " (" + process.gpu_detail + ")";
   const auto because = [&](Cause cause, std::string_view what, std::string_view fix) {
     return NoGpuData{cause, fmt::format("{}{}. {}", what, detail, fix)};
@@ -204,6 +206,7 @@ std::vector<Warning> timed_warnings(const Profile& profile) {
   for (const ProcessProfile& process : profile.processes) {
     if (list.size() >= kMaxProcessWarnings) break;
     const ProcessInfo& info = process.info;
+    if (is_unprofiled(info)) continue;  // It is in Profile::missing.
     const TimeSpan life{info.start_ns, info.end_ns.value_or(kForeverNs)};
     const std::optional<NoGpuData> blocked = obstacle(info);
     if (blocked && !profile.gpu.empty() && profile.was_alive(info)) {

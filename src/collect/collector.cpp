@@ -84,6 +84,7 @@ bool Collector::serve(std::span<const int> fds, int64_t until_ns) {
     recorder_.follow(time_ns);
     const bool closing = time_ns >= next_close_ns();
     if (closing || time_ns >= next_check_ns_) check(time_ns);
+    if (closing) take_notes();
     if (closing) close_windows(time_ns);
     if (std::any_of(polled.begin(), own, is_ready)) return true;
     if (time_ns >= until_ns) return false;
@@ -171,6 +172,7 @@ void Collector::describe_untraced(ProcessInfo process) {
 void Collector::finish(std::optional<int32_t> exit_status, bool switch_off) {
   // A short program's segment may still be waiting in the socket.
   for (int rounds = 0; rounds < 16 && take_requests(); ++rounds) check(now_ns());
+  take_notes();
   if (switch_off) processes_.set_paused(true);
   processes_.drain(now_ns());
   check(now_ns());

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <deque>
 #include <functional>
 #include <optional>
 #include <span>
@@ -68,7 +69,8 @@ class Collector {
   // In requests.cpp.
   bool take_requests();  // False if there were none.
   void attach(Request& request);
-  void refuse(const Request& request, const std::string& why);
+  void take_notes();
+  void note_unprofiled(pid_t pid, const std::string& sentence, int64_t time_ns);
   std::string carry_out(const Request& request);
   std::string status() const;
   void introduce(RecordSink& sink) const;
@@ -93,7 +95,7 @@ class Collector {
   uint64_t bytes_at_last_close_ = 0;
   uint32_t snapshots_at_last_close_ = 0;
   bool snapshot_open_at_last_close_ = false;
-  std::vector<pid_t> refused_pids_;
+  std::deque<size_t> unprofiled_;  // Hashes of the latest sentences.
   bool expect_deaths_ = false;
 };
 

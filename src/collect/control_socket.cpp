@@ -6,12 +6,14 @@
 #include <sys/stat.h>
 
 #include <array>
+#include <filesystem>
 #include <random>
 
 #include "model/error.h"
 #include "os/clock.h"
 #include "os/file.h"
 #include "os/peer.h"
+#include "os/process.h"
 #include "ring/handover.h"
 
 namespace jetprof {
@@ -20,15 +22,24 @@ namespace {
 constexpr size_t kMaxLineBytes = 4096;
 constexpr size_t kMaxPending = 64;
 constexpr int64_t kPatienceNs = 10 * kSecondNs;
+// Each program in the queue keeps its shared memory, even after it has ended.
+constexpr int kMaxQueued = 256;
 
-bool is_our_descendant(pid_t pid) {
-  for (int depth = 0; pid > 1 && depth < 64; ++depth) {
-    const std::string status = read_file(fmt::format("/proc/{}/status", pid)).value_or("");
-    const size_t at = status.find("\nPPid:");
-    pid = at == std::string::npos ? 0 : std::atoi(status.c_str() + at + 6);
-    if (pid == getpid()) return true;
+Fd listen_on(const std::string& name) {
+  sockaddr_un address{};
+  const socklen_t length = ring::unix_address(name, address);
+  if (length == 0) {
+    throw Error(fmt::format("The socket's path '{}' is longer than {} bytes; choose a shorter one.",
+                            name, sizeof(address.sun_path) - 1));
   }
-  return false;
+  Fd listener(socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0));
+  // The file takes the socket's mode, so it is never open to others, not even for a moment.
+  if (!listener || (fchmod(listener.get(), 0600) != 0 && name[0] != '@') ||
+      bind(listener.get(), reinterpret_cast<sockaddr*>(&address), length) != 0 ||
+      listen(listener.get(), kMaxQueued) != 0) {
+    throw Error(fmt::format("Cannot listen on {}: {}.", name, errno_text()));
+  }
+  return listener;
 }
 
 }  // namespace
@@ -38,21 +49,22 @@ void answer(const Request& request, bool ok, const std::string& text) {
   send(request.connection.get(), bytes.data(), bytes.size(), MSG_NOSIGNAL | MSG_DONTWAIT);
 }
 
-void ControlSocket::listen_on_name() {
-  sockaddr_un address{};
-  const socklen_t length = ring::unix_address(name_, address);
-  if (length == 0) {
-    throw Error(fmt::format("The socket's path '{}' is longer than {} bytes; choose a shorter one.",
-                            name_, sizeof(address.sun_path) - 1));
+void ControlSocket::listen_on_run_file() {
+  std::string folder = "/tmp/jetprof-run-XXXXXX";
+  if (mkdtemp(folder.data()) == nullptr) return;
+  // Bound under another name, since /proc/net/unix shows that one to all.
+  const std::string bound = folder + "/socket";
+  std::random_device random;
+  const std::string path = fmt::format("{}/{:08x}{:08x}", folder, random(), random());
+  try {
+    run_file_listener_ = listen_on(bound);
+  } catch (const Error&) {
+    rmdir(folder.c_str());
+    return;
   }
-  Fd listener(socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0));
-  // The file takes the socket's mode, so it is never open to others, not even for a moment.
-  if (!listener || (fchmod(listener.get(), 0600) != 0 && !user_) ||
-      bind(listener.get(), reinterpret_cast<sockaddr*>(&address), length) != 0 ||
-      listen(listener.get(), 1024) != 0) {
-    throw Error(fmt::format("Cannot listen on {}: {}.", name_, errno_text()));
-  }
-  listener_ = std::move(listener);
+  run_file_ = rename(bound.c_str(), path.c_str()) == 0 ? path : bound;
+  notes_ = NoteFolder(run_file_);
+  if (run_file_ == path && chmod(path.c_str(), 0666) == 0) chmod(folder.c_str(), 0711);
 }
 
 ControlSocket ControlSocket::at_path(const std::string& path, std::optional<gid_t> group) {
@@ -78,7 +90,8 @@ ControlSocket ControlSocket::at_path(const std::string& path, std::optional<gid_
     }
     unlink(path.c_str());
   }
-  result.listen_on_name();
+  result.listener_ = listen_on(path);
+  result.notes_ = NoteFolder(path);
   if (group && (lchown(path.c_str(), static_cast<uid_t>(-1), *group) != 0 ||
                 chmod(path.c_str(), 0660) != 0)) {
     throw Error(fmt::format("Cannot give {} to group {}: {}; name a group that you are in.", path,
@@ -92,16 +105,21 @@ ControlSocket ControlSocket::for_run(uid_t user) {
   ControlSocket result(
       fmt::format("{}{}-{}-{:08x}", kRunSocketPrefix, user, getpid(), std::random_device()()));
   result.user_ = user;
-  result.listen_on_name();
+  result.listener_ = listen_on(result.name_);
+  result.listen_on_run_file();
   return result;
 }
 
 ControlSocket::~ControlSocket() {
   if (listener_ && lock_) unlink(name_.c_str());
+  if (std::error_code ignored; run_file_listener_) {
+    std::filesystem::remove_all(std::filesystem::path(run_file_).parent_path(), ignored);
+  }
 }
 
 void ControlSocket::add_to(std::vector<pollfd>& fds) const {
   fds.push_back({listener_.get(), POLLIN, 0});
+  fds.push_back({run_file_listener_.get(), POLLIN, 0});
   for (const Pending& pending : pending_)
     fds.push_back({pending.request.connection.get(), POLLIN, 0});
 }
@@ -140,11 +158,12 @@ ControlSocket::Progress ControlSocket::read_more(Pending& pending) {
   return end == 0 ? Progress::kClosed : Progress::kComplete;
 }
 
-bool ControlSocket::permits(const Request& request) const {
+bool ControlSocket::permits(const Pending& pending) const {
+  const Request& request = pending.request;
   // For a file, the kernel has checked its mode.
   if (!user_ || request.uid == 0 || request.uid == *user_) return true;
   return (request.verb == ring::kAttachRequest || request.verb == ring::kFailedRequest) &&
-         is_our_descendant(request.pid);
+         (pending.by_run_file || is_our_descendant(request.pid));
 }
 
 std::vector<Request> ControlSocket::take_requests() {
@@ -152,7 +171,7 @@ std::vector<Request> ControlSocket::take_requests() {
   const auto is_done = [&](Pending& pending) {
     const Progress progress = read_more(pending);
     if (progress == Progress::kComplete) {
-      pending.request.permitted = permits(pending.request);
+      pending.request.permitted = permits(pending);
       complete.push_back(std::move(pending.request));
     }
     return progress != Progress::kWaiting;
@@ -163,9 +182,14 @@ std::vector<Request> ControlSocket::take_requests() {
   }
   for (size_t accepted = 0; accepted < kMaxPending; ++accepted) {
     Pending pending{.since_ns = monotonic_ns()};
-    pending.request.connection = Fd(accept4(listener_.get(), nullptr, nullptr, SOCK_CLOEXEC));
-    if (!pending.request.connection) break;
-    const std::optional<ucred> peer = peer_of(pending.request.connection);
+    Fd& connection = pending.request.connection;
+    connection = Fd(accept4(listener_.get(), nullptr, nullptr, SOCK_CLOEXEC));
+    pending.by_run_file = !connection && run_file_listener_;
+    if (pending.by_run_file) {
+      connection = Fd(accept4(run_file_listener_.get(), nullptr, nullptr, SOCK_CLOEXEC));
+    }
+    if (!connection) break;
+    const std::optional<ucred> peer = peer_of(connection);
     if (!peer) continue;
     pending.request.pid = peer->pid;
     pending.request.uid = peer->uid;

@@ -31,13 +31,15 @@ std::vector<const AttachedProcess*> ProcessSet::all() const {
   return processes;
 }
 
-void ProcessSet::attach(const Fd& segment, int64_t now_ns, pid_t peer_pid) {
-  auto reader = std::make_unique<ring::SegmentReader>(segment);
+void ProcessSet::attach(std::unique_ptr<ring::SegmentReader> reader, int64_t now_ns,
+                        pid_t peer_pid) {
   for (Member& member : members_) {
     if (member.process.segment().inode() == reader->inode()) return;
   }
   if (members_.size() == kMaxProcesses) {
-    throw Error(fmt::format("{} processes are attached already", kMaxProcesses));
+    reader->control().heartbeat_ns.store(0);  // So that it comes again.
+    throw Error(fmt::format("{} processes were attached already, the most that a collector takes",
+                            kMaxProcesses));
   }
   const bool uses_counter =
       reader->identity().tick_source != static_cast<uint32_t>(ring::TickSource::kMonotonic);

@@ -20,8 +20,8 @@ class ProcessSet {
   std::vector<const AttachedProcess*> all() const;
 
   ProcessId next_id() { return ++last_id_; }
-  // Does nothing if that segment is attached already. Throws Error if it cannot be.
-  void attach(const Fd& segment, int64_t now_ns, pid_t peer_pid);
+  // Does nothing if that segment is attached already. Throws Error if there is no room.
+  void attach(std::unique_ptr<ring::SegmentReader> reader, int64_t now_ns, pid_t peer_pid);
 
   void drain(int64_t now_ns);
   // Takes the counters, shows the agents a sign of life, and lets go of processes that have ended.

@@ -6,13 +6,14 @@
 
 #include "collect/collector.h"
 #include "model/error.h"
+#include "model/unprofiled.h"
 #include "ring/handover.h"
 #include "text/text.h"
 
 namespace jetprof {
 namespace {
 
-constexpr size_t kMaxRefusals = 256;
+constexpr size_t kRememberedUnprofiled = 1024;
 
 std::string_view gpu_words(const ProcessInfo& process) {
   switch (process.gpu_status) {
@@ -43,7 +44,7 @@ bool Collector::take_requests() {
     } else if (!request.permitted) {
       answer(request, false, "That run belongs to another user; ask as that user or as root.");
     } else if (request.verb == ring::kFailedRequest) {
-      refuse(request, request.argument);
+      note_unprofiled(request.pid, request.argument, now_ns());
     } else if (request.verb == "watch") {
       answer(request, true, "");
       output_.add_watcher(std::move(request.connection),
@@ -59,31 +60,41 @@ bool Collector::take_requests() {
   return !requests.empty();
 }
 
-void Collector::refuse(const Request& request, const std::string& why) {
+void Collector::note_unprofiled(pid_t pid, const std::string& sentence, int64_t time_ns) {
   // An agent that no collector takes offers itself again each second.
-  if (std::ranges::count(refused_pids_, request.pid) != 0 || refused_pids_.size() == kMaxRefusals) {
-    return;
-  }
-  refused_pids_.push_back(request.pid);
-  describe_untraced({.pid = static_cast<uint32_t>(request.pid),
+  const size_t hash = std::hash<std::string>()(sentence);
+  if (std::ranges::count(unprofiled_, hash) != 0) return;
+  if (unprofiled_.size() == kRememberedUnprofiled) unprofiled_.pop_front();
+  unprofiled_.push_back(hash);
+  describe_untraced({.pid = static_cast<uint32_t>(pid),
                      .name = "unprofiled",
                      .gpu_status = GpuStatus::kFailed,
-                     .gpu_detail = why,
-                     .start_ns = now_ns()});
+                     .gpu_detail = sentence,
+                     .start_ns = time_ns});
+}
+
+void Collector::take_notes() {
+  for (const NoteFolder::Unprofiled& note : socket_.notes().take()) {
+    note_unprofiled(0, note.sentence, std::max<int64_t>(now_ns() - note.age_ns, 0));
+  }
 }
 
 void Collector::attach(Request& request) {
   if (options_.run.collect == CollectLevel::kSensors) return;
+  std::string label = fmt::format("process {}", request.pid);
   try {
     if (!request.permitted) {
       throw Error(fmt::format("it runs as user {} and is not part of this run", request.uid));
     }
+    auto reader = std::make_unique<ring::SegmentReader>(request.attachment);
+    label = label_of({.pid = reader->identity().pid, .name = reader->identity().name.data()});
     // Many short programs at once must not fill the places of those that have ended.
     if (processes_.all().size() == ProcessSet::kMaxProcesses) check(now_ns());
-    processes_.attach(request.attachment, now_ns(), request.pid);
+    processes_.attach(std::move(reader), now_ns(), request.pid);
     next_check_ns_ = 0;
   } catch (const std::exception& error) {
-    refuse(request, fmt::format("process {} is not profiled: {}", request.pid, error.what()));
+    note_unprofiled(request.pid, fmt::format("{}{}{}", label, kNotProfiled, error.what()),
+                    now_ns());
   }
   // This copy shares the lock that tells when the process has ended.
   request.attachment.reset();

@@ -8,6 +8,7 @@
 
 #include "model/overlap_lag.h"
 #include "model/units.h"
+#include "model/unprofiled.h"
 #include "text/quantities.h"
 
 namespace jetprof {
@@ -15,6 +16,7 @@ namespace {
 
 constexpr size_t kMaxProcesses = 512;
 constexpr size_t kMaxDamage = 16;
+constexpr size_t kListedUnprofiled = 8;
 constexpr size_t kMaxUnread = 256;
 constexpr size_t kMaxTriggerBytes = 400;
 
@@ -82,6 +84,10 @@ void RunLog::forget_a_process() {
   ++forgotten_processes_;
   const ProcessInfo& info = least->second.info;
   if (info.gpu_missing_from_ns || !info.gpu_gaps.empty()) ++forgotten_incomplete_;
+  if (is_unprofiled(info) && stayed_unprofiled(info) &&
+      ++forgotten_unprofiled_ <= kListedUnprofiled) {
+    first_unprofiled_.push_back(info.gpu_detail);
+  }
   processes_.erase(least);
 }
 
@@ -203,7 +209,11 @@ void RunLog::fill(Profile& profile) const {
     cost.peak_rss_bytes = std::max(cost.peak_rss_bytes, run.cost->peak_rss_bytes);
     cost.output_bytes += run.cost->output_bytes;
   }
-  for (const auto& [id, process] : processes_) profile.processes.push_back(process);
+  for (const auto& [id, process] : processes_) {
+    if (!is_unprofiled(process.info) || stayed_unprofiled(process.info)) {
+      profile.processes.push_back(process);
+    }
+  }
   profile.forgotten_processes = forgotten_processes_;
   profile.notes = found_marks_;
   for (const auto& [kind, notes] : notes_) {
@@ -215,6 +225,40 @@ void RunLog::fill(Profile& profile) const {
   profile.unread = unread_;
   profile.missing_windows = missing_windows_;
   fill_missing(profile);
+  add_unprofiled(profile);
+}
+
+// A program that is taken late brings its totals with it.
+bool RunLog::stayed_unprofiled(const ProcessInfo& info) const {
+  const auto run_of = [&](ProcessId id) {
+    return std::ranges::lower_bound(runs_, id, {}, &Run::process_offset);
+  };
+  const auto is_the_same = [&](const auto& entry) {
+    const ProcessInfo& other = entry.second.info;
+    return other.end_ns.value_or(kForeverNs) >= info.start_ns &&
+           run_of(other.id) == run_of(info.id) &&
+           info.gpu_detail.starts_with(label_of(other).append(kNotProfiled));
+  };
+  const bool has_run = run_of(info.id) != runs_.begin();
+  return info.start_ns < asked_.to_ns &&
+         (!has_run || std::prev(run_of(info.id))->span().to_ns >= asked_.from_ns) &&
+         std::ranges::none_of(processes_, is_the_same);
+}
+
+void RunLog::add_unprofiled(Profile& profile) const {
+  std::vector<std::string> listed = first_unprofiled_;
+  uint64_t count = forgotten_unprofiled_;
+  for (const ProcessProfile& process : profile.processes) {
+    if (is_unprofiled(process.info) && ++count <= kListedUnprofiled) {
+      listed.push_back(process.info.gpu_detail);
+    }
+  }
+  if (count > listed.size()) {
+    listed.push_back(fmt::format("In all, {} programs are not profiled", count));
+  }
+  for (const std::string& sentence : listed) {
+    profile.missing.push_back({Missing::Kind::kGpuWork, {}, sentence + "."});
+  }
 }
 
 void RunLog::add_missing_gpu_work(const ProcessInfo& process, std::vector<Missing>& missing) const {

@@ -65,6 +65,9 @@ class RunLog {
 
   void add(Note note);
   void forget_a_process();
+  // For an unprofiled program: whether it is so in the time asked, and not taken after all.
+  bool stayed_unprofiled(const ProcessInfo& info) const;
+  void add_unprofiled(Profile& profile) const;
   void fill_missing(Profile& profile) const;
   void add_missing_gpu_work(const ProcessInfo& process, std::vector<Missing>& missing) const;
 
@@ -74,6 +77,8 @@ class RunLog {
   ProcessId last_process_ = 0;
   uint64_t forgotten_processes_ = 0;
   uint64_t forgotten_incomplete_ = 0;
+  uint64_t forgotten_unprofiled_ = 0;
+  std::vector<std::string> first_unprofiled_;  // Of those.
   std::map<NoteKind, std::deque<Note>> notes_;
   std::vector<std::string> wanted_marks_;
   std::vector<Note> found_marks_;

@@ -6,7 +6,9 @@
 #include <sys/socket.h>
 #include <sys/un.h>
 
+#include <array>
 #include <cstddef>
+#include <cstdint>
 #include <cstring>
 #include <string_view>
 
@@ -14,6 +16,10 @@ namespace jetprof::ring {
 
 // The environment of a profiled program.
 inline constexpr const char* kSocketVariable = "JETPROF_SOCKET";  // A path, or @name if abstract.
+// A run's socket is also a file, which can be reached from another network namespace. Only the
+// program's descendants know its path, so they may use it as any user.
+inline constexpr const char* kRunSocketVariable = "JETPROF_RUN_SOCKET";
+inline constexpr const char* kRunNetworkVariable = "JETPROF_RUN_NETWORK";  // Its namespace's inode.
 // As --collect. Not JETPROF_COLLECT, which a later jetprof would take as its own.
 inline constexpr const char* kCollectVariable = "JETPROF_LEVEL";
 inline constexpr const char* kCuptiVariable = "JETPROF_CUPTI";
@@ -42,6 +48,21 @@ inline constexpr const char* kGraphDetailVariable = "JETPROF_GRAPH_NODES";
 // An agent connects, sends one line and hangs up.
 inline constexpr std::string_view kAttachRequest = "attach";  // With the segment's descriptor.
 inline constexpr std::string_view kFailedRequest = "failed";  // And a space and the reason.
+
+enum class Obstacle : uint8_t { kUser, kNoFd, kClosedFd, kQueueFull, kOwnNetwork, kNoMemory };
+inline constexpr std::array kObstacleReasons = {
+    "its user may not open the collector's socket; join that file's group",
+    "it had no descriptor free; raise its `ulimit -n`",
+    "it closed the agent's descriptor, so a new daemon cannot take it; restart the program",
+    "the collector was stalled, and too many programs waited for it",
+    "it has its own network namespace and its own /tmp; share one of them, or use the daemon",
+    "it got no shared memory; check the free memory, and its `ulimit -f` and `-v`"};
+
+// An agent that cannot connect leaves a note in the folder that is named after the socket's file.
+// That is a symbolic link, since making one takes no descriptor. Its name is the Obstacle, as a
+// letter from 'a', and the pid modulo kNoteSlots. It points to "camera (pid 4242)".
+inline constexpr const char* kNotesSuffix = ".unprofiled";
+inline constexpr int kNoteSlots = 1024;
 
 // The length of the address, or 0 if `name` does not fit one.
 inline socklen_t unix_address(std::string_view name, sockaddr_un& address) {

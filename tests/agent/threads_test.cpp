@@ -121,7 +121,7 @@ TEST(Agent, CountsEverythingWhileThreadsComeAndGoAndNamesAreRecycled) {
   // A child that is forked during that call spins for ever, so the call must do next to nothing.
   ASSERT_EQ(current_session(), nullptr);
   Session& session = *open_session();
-  ring::SegmentReader reader{Fd(dup(session.segment_fd))};
+  ring::SegmentReader reader{Fd(dup(session.offer.segment_fd))};
   EXPECT_LT(reader.allocated_bytes(), 400'000U);  // Each page takes the first call microseconds.
   Program program(session);
 

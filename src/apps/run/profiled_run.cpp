@@ -3,11 +3,13 @@
 #include <fcntl.h>
 #include <fmt/format.h>
 #include <poll.h>
+#include <sys/stat.h>
 
 #include <algorithm>
 #include <filesystem>
 #include <utility>
 
+#include "apps/run/other_users.h"
 #include "apps/run/program.h"
 #include "model/error.h"
 #include "os/failure.h"
@@ -66,9 +68,13 @@ bool starts_a_container(const Arguments& command) {
 
 // The changes to the program's environment. Those of `jetprof env` must not mix with ours.
 Arguments environment_changes(const RunPlan& plan, const std::string& agent,
-                              const std::string& socket, Collector& collector, pid_t pid) {
+                              const ControlSocket& socket, Collector& collector, pid_t pid) {
   Variables variables = plan.variables;
-  add_hooks(variables, agent, socket);
+  add_hooks(variables, agent, socket.name());
+  variables[ring::kRunSocketVariable] = socket.run_file();
+  if (struct stat network{}; stat("/proc/self/ns/net", &network) == 0) {
+    variables[ring::kRunNetworkVariable] = std::to_string(network.st_ino);
+  }
   if (plan.delay_ns) {
     variables[ring::kStartNsVariable] = std::to_string(collector.origin_ns() + *plan.delay_ns);
   }
@@ -140,11 +146,12 @@ class SignalRelay {
 };
 
 // Until the program ends or `until_ns`.
-void collect(Collector& collector, Program& program, SignalRelay& relay, int64_t until_ns,
-             const std::function<void()>& report_so_far) {
+void collect(Collector& collector, Program& program, SignalRelay& relay, OtherUsers& others,
+             int64_t until_ns, const std::function<void()>& report_so_far) {
   int64_t report_at_ns = INT64_MAX;
   while (!program.exit_status() && collector.now_ns() < until_ns) {
-    collector.serve(relay.fds(), std::min(until_ns, report_at_ns));
+    collector.serve(relay.fds(), std::min({until_ns, report_at_ns, others.next_look_ns()}));
+    others.look(collector.now_ns());
     if (relay.pass_on()) {
       collector.expect_deaths();
       report_at_ns = std::min(report_at_ns, collector.now_ns() + kStopPatienceNs);
@@ -174,7 +181,8 @@ void collect_and_report(const RunPlan& plan, RunView& view, Program& program, Si
   }
   ReplacedFile replaced(output.capture_path);
   ProfileBuilder profile;
-  std::vector<RecordSink*> sinks = {&profile};
+  OtherUsers others;
+  std::vector<RecordSink*> sinks = {&profile, &others};
   if (view.extra_sink() != nullptr) sinks.push_back(view.extra_sink());
   ControlSocket socket = ControlSocket::for_run(plan.caller ? plan.caller->uid : geteuid());
   RunSinks outputs(output, sinks, [&](const std::string& sentence) { view.say(sentence); });
@@ -187,11 +195,11 @@ void collect_and_report(const RunPlan& plan, RunView& view, Program& program, Si
     view.say(warning);
     collector.warn(warning);
   }
-  program.start(environment_changes(plan, agent, socket.name(), collector, program.pid()));
+  program.start(environment_changes(plan, agent, socket, collector, program.pid()));
   replaced.give_up();
 
   const int64_t until_ns = plan.duration_ns ? options.delay_ns + *plan.duration_ns : INT64_MAX;
-  collect(collector, program, relay, until_ns, [&] {
+  collect(collector, program, relay, others, until_ns, [&] {
     view.say("The program is still running; this is the report so far.");
     view.print_report(make_report(profile.snapshot()));
   });
@@ -203,6 +211,10 @@ void collect_and_report(const RunPlan& plan, RunView& view, Program& program, Si
           "The program left processes running in the background, and what they do from now on is "
           "not profiled. Have it wait for them, or use `jetprof daemon`.");
     }
+  }
+  if (options.run.collect != CollectLevel::kSensors) {
+    collector.serve({}, 0);  // One may have attached just before it ended.
+    for (const std::string& warning : others.warnings()) collector.warn(warning);
   }
   collector.finish(program.exit_status(), true);
   view.print_report(make_report(profile.finish()));

@@ -21,6 +21,9 @@
 //   until FILE { }            repeats until the file exists, then prints how often
 //   sleep MS, ignore SIGNAL, raise SIGNAL, exit STATUS, pthread-exit
 //   reopen FILE               closes every descriptor past 2, and opens the file on the first 16
+//   free-descriptors N        lowers the limit, so that only N more can be opened
+//   user N                    becomes that user
+//   unshare-user              prints the errno of unshare(CLONE_NEWUSER), or 0
 //   dlclose                   of the library in NVTX_INJECTION64_PATH
 //   repeat N { }, threads N { }, fork { }    the parent waits; the child then exits as usual
 //   exec PROGRAM, quit        the second is _exit(0), which skips the exit handlers
@@ -32,6 +35,8 @@
 #include <dlfcn.h>
 #include <fcntl.h>
 #include <nvtx3/nvToolsExt.h>
+#include <sched.h>
+#include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -160,6 +165,18 @@ void reopen_descriptors(const char* path) {
   for (int i = 0; i < 16; ++i) open(path, O_WRONLY | O_CREAT, 0600);
 }
 
+void leave_descriptors_free(int64_t count) {
+  rlimit limit{};
+  getrlimit(RLIMIT_NOFILE, &limit);
+  limit.rlim_cur = static_cast<rlim_t>(Fd(dup(STDERR_FILENO)).get() + count);
+  setrlimit(RLIMIT_NOFILE, &limit);
+}
+
+void become(int64_t user) {
+  if (setgid(static_cast<gid_t>(user)) != 0 || setuid(static_cast<uid_t>(user)) != 0)
+    fail("cannot change the user");
+}
+
 void close_hook_library() {
   void* library = dlopen(std::getenv("NVTX_INJECTION64_PATH"), RTLD_NOW | RTLD_NOLOAD);
   if (library == nullptr) fail("the hook's library is not loaded");
@@ -217,6 +234,8 @@ class Parser {
         {"end", [] { nvtxRangeEnd(started.back()), started.pop_back(); }},
         {"dlclose", close_hook_library},
         {"pthread-exit", [] { pthread_exit(nullptr); }},
+        {"unshare-user",
+         [] { dprintf(STDOUT_FILENO, "%d\n", unshare(CLONE_NEWUSER) == 0 ? 0 : errno); }},
         {"quit", [] { _exit(0); }},
         {"launch-graphs",
          [] {
@@ -247,8 +266,9 @@ class Parser {
       return
           [body = block()] { std::thread([&body, own = stream] { stream = own, body(); }).join(); };
     }
-    for (const char* counted : {"stream", "copy", "memset", "step-clock", "repeat", "threads",
-                                "sleep", "ignore", "raise", "every", "exit"}) {
+    for (const char* counted :
+         {"stream", "copy", "memset", "step-clock", "repeat", "threads", "sleep", "ignore", "raise",
+          "every", "exit", "user", "free-descriptors"}) {
       if (verb == counted) return with_number(verb, number());
     }
     return with_name(verb, word());
@@ -263,6 +283,8 @@ class Parser {
     if (verb == "sleep") return [n] { usleep(static_cast<useconds_t>(n * 1000)); };
     if (verb == "ignore") return [n] { std::signal(static_cast<int>(n), SIG_IGN); };
     if (verb == "raise") return [n] { std::raise(static_cast<int>(n)); };
+    if (verb == "user") return [n] { become(n); };
+    if (verb == "free-descriptors") return [n] { leave_descriptors_free(n); };
     if (verb == "exit") return [n] { std::exit(static_cast<int>(n)); };
     if (verb == "threads") return [n, body = block()] { on_threads(n, body); };
     return [n, body = block()] {
