@@ -9,5 +9,6 @@ jetprof_python_test(deploy packages)
 jetprof_python_test(example examples)
 # These take minutes to an hour, so a plain `ctest` leaves them out.
 jetprof_python_test(install install CONFIGURATIONS minimal-root)
+jetprof_python_test(systemd systemd CONFIGURATIONS minimal-root)
 jetprof_python_test(new_user new-user CONFIGURATIONS minimal-root)
 jetprof_python_test(released released CONFIGURATIONS released)

@@ -1,6 +1,7 @@
 """A test that has a system of its own, as debootstrap made it, with one user who may use sudo."""
 
 import os
+import re
 import shutil
 from pathlib import Path
 
@@ -59,6 +60,15 @@ class MinimalRoot(Case):
 
     def shell(self, script: str, user: str = "root") -> str:
         return self.call([*self.inside(user), "bash", "-euo", "pipefail", "-c", script]).stdout
+
+    def needs_of(self, deb: Path) -> str:
+        depends = self.call(["dpkg-deb", "-f", deb, "Depends"]).stdout
+        return re.sub(r"\(.*?\)|,", "", depends).strip()
+
+    def add_program(self, source: str) -> None:
+        (self.folder / "steps.c").write_text(source)
+        program = self.root / "usr/local/bin/steps"
+        self.call(["cc", f"-I{DEPS}/cuda/include", "steps.c", "-o", program, "-ldl"])
 
     def install(self, names: str) -> str:
         install = "DEBIAN_FRONTEND=noninteractive apt-get install -y --no-install-recommends"
