@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "model/unprofiled.h"
+
 namespace jetprof {
 namespace {
 
@@ -40,7 +42,10 @@ void RecentRecords::add(const Summary& summary) {
   std::erase_if(summaries_, [&](const Summary& each) { return old(each.time_ns); });
   std::erase_if(gaps_, [&](const Damage& each) { return old(each.to_ns); });
   std::erase_if(names_, [&](const auto& entry) { return old(entry.second.retired_ns); });
-  std::erase_if(processes_, [&](const auto& entry) { return old(entry.second.end_ns); });
+  std::erase_if(processes_, [&](const auto& entry) {
+    const ProcessInfo& process = entry.second;
+    return old(is_unprofiled(process) ? process.start_ns : process.end_ns);  // It has no end.
+  });
 }
 
 void RecentRecords::add_sensors(const Window& window) {
