@@ -378,6 +378,8 @@ int64_t Aggregator::window_end_ns(int64_t time_ns) const {
 
 void Aggregator::set_window_ns(int64_t window_ns) { state_->windows.set_window_ns(window_ns); }
 
+void Aggregator::cut_window_short(int64_t now_ns) { state_->windows.cut_short(now_ns); }
+
 void Aggregator::write_names(RecordSink& sink) const { sink.write(state_->names.all()); }
 
 void Aggregator::write_trace(Trace trace) {

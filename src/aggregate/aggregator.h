@@ -88,6 +88,8 @@ class Aggregator {
   int64_t window_end_ns(int64_t time_ns) const;
   // Windows that have not begun get this length.
   void set_window_ns(int64_t window_ns);
+  // A long window that is open now ends after a whole number of seconds, as soon as it can.
+  void cut_window_short(int64_t now_ns);
 
   // Defines every name in use to another sink, one that joins a run late.
   void write_names(RecordSink& sink) const;

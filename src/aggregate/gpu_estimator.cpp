@@ -168,6 +168,7 @@ void GpuEstimator::flush_first_window() {
 }
 
 int64_t GpuEstimator::flush(int64_t watermark_ns) {
+  last_ = nullptr;  // Its window may have been cut short.
   while (!windows_.empty() && windows_.begin()->first <= watermark_ns) flush_first_window();
   if (watermark_ns >= next_sweep_ns_) {
     next_sweep_ns_ = std::min(watermark_ns, INT64_MAX - kSecondNs) + kSecondNs;

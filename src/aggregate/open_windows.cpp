@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "model/units.h"
+
 namespace jetprof {
 namespace {
 
@@ -16,7 +18,8 @@ std::pair<int64_t, int64_t> OpenWindows::span_of(int64_t time_ns) const {
   if (time_ns < grid->start_ns && grid->start_ns > 0) return {0, grid->start_ns};
   const int64_t start_ns = grid->start_ns + std::max<int64_t>(time_ns - grid->start_ns, 0) /
                                                 grid->window_ns * grid->window_ns;
-  return {start_ns, start_ns + grid->window_ns};
+  const int64_t next_grid_ns = grid == grids_.rbegin() ? INT64_MAX : std::prev(grid)->start_ns;
+  return {start_ns, std::min(start_ns + grid->window_ns, next_grid_ns)};
 }
 
 void OpenWindows::seek(OpenWindow& window, ProcessId process, GpuIndex gpu) {
@@ -39,6 +42,16 @@ void OpenWindows::set_window_ns(int64_t window_ns) {
   if (grids_.back().start_ns == latest_end_ns_) grids_.pop_back();
   grids_.push_back({latest_end_ns_, window_ns});
   if (grids_.size() > kMaxGrids) grids_.pop_front();
+}
+
+void OpenWindows::cut_short(int64_t now_ns) {
+  const auto [start_ns, end_ns] = span_of(now_ns);
+  const int64_t cut_ns = now_ns + kSecondNs - (now_ns - start_ns) % kSecondNs;
+  if (cut_ns >= end_ns || latest_end_ns_ > end_ns) return;
+  if (grids_.back().start_ns != end_ns) grids_.push_back(grids_.back());
+  grids_.back().start_ns = latest_end_ns_ = cut_ns;
+  if (grids_.size() > kMaxGrids) grids_.pop_front();
+  if (const auto open = open_.find(start_ns); open != open_.end()) open->second.end_ns = cut_ns;
 }
 
 std::vector<Window> OpenWindows::take_until(int64_t end_ns) {

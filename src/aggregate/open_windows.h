@@ -59,6 +59,7 @@ class OpenWindows {
   // The end of the latest window that has been opened or taken.
   int64_t latest_end_ns() const { return latest_end_ns_; }
   void set_window_ns(int64_t window_ns);
+  void cut_short(int64_t now_ns);
 
   std::vector<Window> take_until(int64_t end_ns);
 

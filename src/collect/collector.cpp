@@ -142,6 +142,7 @@ void Collector::close_windows(int64_t now_ns) {
   aggregator_.sweep_gpu_until(processes_.gpu_watermark_ns().value_or(now_ns) - kOverlapLagNs);
   aggregator_.close_windows(summary_at(closed_until_ns_));
   processes_.next_epoch();
+  attached_since_last_close_ = 0;
 
   // The budget is for summaries: raw events were asked for, and longer windows would not shrink
   // them.

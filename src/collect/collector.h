@@ -93,6 +93,7 @@ class Collector {
   std::optional<int64_t> resume_at_ns_;
   int64_t sensor_period_ns_ = 0;
   uint64_t bytes_at_last_close_ = 0;
+  size_t attached_since_last_close_ = 0;
   uint32_t snapshots_at_last_close_ = 0;
   bool snapshot_open_at_last_close_ = false;
   std::deque<size_t> unprofiled_;  // Hashes of the latest sentences.

@@ -92,6 +92,10 @@ void Collector::attach(Request& request) {
     if (processes_.all().size() == ProcessSet::kMaxProcesses) check(now_ns());
     processes_.attach(std::move(reader), now_ns(), request.pid);
     next_check_ns_ = 0;
+    // A window keeps the rows of each process that it has seen, and a longer one saves no bytes.
+    if (++attached_since_last_close_ > ProcessSet::kMaxProcesses) {
+      aggregator_.cut_window_short(now_ns());
+    }
   } catch (const std::exception& error) {
     note_unprofiled(request.pid, fmt::format("{}{}{}", label, kNotProfiled, error.what()),
                     now_ns());

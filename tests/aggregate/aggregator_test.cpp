@@ -116,6 +116,22 @@ TEST_F(AggregatorTest, LongerWindowsStartAfterThoseAlreadyOpen) {
   EXPECT_EQ(spans, (decltype(spans){{0, 100, 1}, {100, 100, 2}, {200, 400, 2}, {600, 400, 1}}));
 }
 
+TEST_F(AggregatorTest, AWindowThatIsCutShortKeepsItsSpanForLateEvents) {
+  Aggregator aggregator({.window_ns = 60 * kSecondNs}, log);
+  const NameId name = aggregator.name(NameKind::kRange, "r");
+  aggregator.add(RangeEvent{kSecondNs, 0, 1, name});
+  aggregator.set_window_ns(10 * kSecondNs);
+  aggregator.cut_window_short(2 * kSecondNs + 1);
+  aggregator.close_windows({.time_ns = 3 * kSecondNs});
+  for (const int64_t second : {2, 3, 13})
+    aggregator.add(RangeEvent{second * kSecondNs, 0, 1, name});
+  aggregator.finish({.time_ns = 14 * kSecondNs});
+  std::vector<std::pair<int64_t, int64_t>> spans_s;
+  for (const Window& window : windows())
+    spans_s.emplace_back(window.start_ns / kSecondNs, window.duration_ns / kSecondNs);
+  EXPECT_EQ(spans_s, (decltype(spans_s){{0, 3}, {0, 3}, {3, 10}, {13, 10}}));
+}
+
 TEST_F(AggregatorTest, ANameIsRetiredOnlyAfterItsLastWindow) {
   Aggregator aggregator({.window_ns = 100}, log);
   const NameId name = aggregator.name(NameKind::kRange, "frame 1");

@@ -218,10 +218,10 @@ void churn() {
   require(daemon.stop().ranges.at("job").figures.calls == 20 * processes, "ranges were lost");
   fmt::print(
       "{} processes in {:.0f} s: each pays {:.2f} ms (2), and the daemon {:.2f} ms for it. The "
-      "daemon's peak is {:.1f} MB, the receiver's {:.1f} MB\n",
+      "daemon's peak is {:.1f} MB, {:.1f} at the start; the receiver's is {:.1f} MB\n",
       processes, after.seconds_since(before), median(added_ms),
       (after.cpu_ns - before.cpu_ns) / 1e6 / static_cast<double>(processes), after.peak_mb,
-      daemon.receivers_use().peak_mb);
+      before.peak_mb, daemon.receivers_use().peak_mb);
 }
 
 // A day's frames at 30 Hz through the real agent and daemon, a second being a 10 ms window.

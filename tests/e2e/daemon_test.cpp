@@ -117,6 +117,26 @@ TEST_F(Daemon, AStoppedOneHoldsNobodyUpAndCountsNothingTwice) {
   EXPECT_EQ(stop().ranges.at("r").figures.calls, 100'001);
 }
 
+TEST_F(Daemon, ALongWindowEndsEarlyWhenManyProcessesComeAndGo) {
+  start({"--window", "1h"});
+  for (size_t windows = 1; windows <= 2; ++windows) {
+    for (int half = 0; half < 2; ++half) {
+      ASSERT_EQ(run(program("repeat 130 { fork { range r quit } }")).status, 0);
+      ASSERT_TRUE(status_shows("programs   0"));
+    }
+    ASSERT_TRUE(eventually([&] {
+      RecordLog log;
+      const std::vector<std::string> captures = captures_under(out);
+      if (!captures.empty() && !contents(captures[0]).empty()) read_capture(captures[0], log);
+      return log.all<Summary>().size() >= windows;
+    }));
+    run(program("range between"));
+  }
+  const Report report = stop();
+  EXPECT_EQ(report.ranges.at("r").figures.calls, 520);
+  EXPECT_EQ(report.text("/complete"), "true");
+}
+
 TEST_F(Daemon, ItsThreadNeitherKeepsAProgramAliveNorUsesAReusedDescriptor) {
   EXPECT_EQ(run(program("range r reopen " + folder / "mine" + " sleep 1200 fork { } pthread-exit"))
                 .status,
