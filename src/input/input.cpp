@@ -60,14 +60,11 @@ void import_database(const InputFile& file, const InputOptions& options, RecordS
                        "7zXZ")) {
     throw Error(file.label() + " is compressed; unpack it first.");
   }
-  throw Error(
-      file.label() +
-      " is not in a format that jetprof reads; give a .jprof capture, a database from "
-      "nvprof or nsys, what nvprof, `nsys stats` or trtexec printed, trtexec's or "
-      "PyTorch's JSON, or a log of tegrastats or jtop." +
-      (head.size() < kTextHeadBytes
-           ? ""
-           : " A table or log must begin in the first 64 KiB, so cut off what comes before it."));
+  throw Error(file.label() +
+              " is not in a format that jetprof reads; give a .jprof capture, a database from "
+              "nvprof or nsys, what nvprof, `nsys stats` or trtexec printed, trtexec's or "
+              "PyTorch's JSON, or a log of tegrastats or jtop. A table or log must start in the "
+              "first 64 KiB: cut off what comes before it.");
 }
 
 void import_text(const InputFile& file, const InputOptions& options, RecordSink& sink) {
