@@ -15,7 +15,8 @@ constexpr size_t kQueueDepth = 1024;
 struct OpenCall {
   Tools* tools = nullptr;
   uint32_t correlation = 0;
-  std::string outer, inner;
+  // Exit handlers make calls after the thread's own objects are destroyed, so these own no memory.
+  std::array<char, 128> outer{}, inner{};
   const void* arguments = nullptr;
 };
 thread_local OpenCall open_call;
@@ -119,14 +120,15 @@ void Driver::begin_call(const char* name, std::span<const RigWork> work, bool tr
   OpenCall& call = open_call;
   Tools* tools = tools_;
   const bool repeats = tools != nullptr && tools->repeats_correlation() && call.correlation != 0;
-  call = {tools, repeats ? call.correlation : next_correlation(), name != nullptr ? name : "", "",
-          arguments};
+  call = {tools, repeats ? call.correlation : next_correlation(), {}, {}, arguments};
   if (call.tools != nullptr && name != nullptr) {
-    if (!work.empty() && !call.tools->knows(name)) call.outer = oldest_call_for(work[0]);
-    call.inner = driver_call_inside(call.outer);
+    const std::string_view outer =
+        work.empty() || call.tools->knows(name) ? name : oldest_call_for(work[0]);
+    outer.copy(call.outer.data(), call.outer.size() - 1);
+    driver_call_inside(outer).copy(call.inner.data(), call.inner.size() - 1);
     call.tools->launching(work.empty() ? nullptr : work[0].name);
-    call.tools->call(call.outer, call.correlation, true, call.arguments);
-    call.tools->call(call.inner, call.correlation, true, call.arguments);
+    call.tools->call(call.outer.data(), call.correlation, true, call.arguments);
+    call.tools->call(call.inner.data(), call.correlation, true, call.arguments);
   }
   if (work.empty()) return;
   const std::vector<Operation> operations = schedule(work, call.correlation);
@@ -136,8 +138,8 @@ void Driver::begin_call(const char* name, std::span<const RigWork> work, bool tr
 void Driver::end_call() {
   const OpenCall& call = open_call;
   if (call.tools == nullptr) return;
-  call.tools->call(call.inner, call.correlation, false, call.arguments);
-  call.tools->call(call.outer, call.correlation, false, call.arguments);
+  call.tools->call(call.inner.data(), call.correlation, false, call.arguments);
+  call.tools->call(call.outer.data(), call.correlation, false, call.arguments);
 }
 
 void Driver::call(const char* name, std::span<const RigWork> work) {
