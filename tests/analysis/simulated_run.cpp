@@ -30,7 +30,7 @@ SimulatedRun::SimulatedRun(RunInfo info, uint64_t seed, const std::string& board
       random_(seed),
       top_mhz_(rig::board_spec(board_name).gpu_steps_mhz.back()),
       cap_mhz_(top_mhz_) {
-  log_.write(std::move(info));
+  log_.records.emplace_back(std::move(info));
   for (const ProcessId id : {1U, 2U}) {
     log_.write(ProcessInfo{.id = id,
                            .pid = 100 + id,

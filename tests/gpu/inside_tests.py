@@ -68,7 +68,7 @@ def inside_a_graph_that_the_driver_launches(trial: Trial) -> None:
     report = trial.profile(model("layers", 200), "--graph-detail")
     expect_whole(report)
     expect(sum(calls(report["graphs"]).values()), calls(report["gpu"])["[CUDA graph]"])
-    assert row(report["graphs"], "frame")["calls"] == 200
+    expect(row(report["ranges"], "frame")["gpu_calls"], 200)
     assert any("nodes" in graph for graph in report["graphs"])
 
 

@@ -162,7 +162,8 @@ void StandIn::call(std::string_view call, uint32_t correlation, bool entering,
 void StandIn::tell_of_resource(CUpti_CallbackIdResource id, CUpti_GraphData* graph) {
   const CUpti_CallbackFunc subscriber = subscriber_;
   if (subscriber == nullptr || !listening_[CUPTI_CB_DOMAIN_RESOURCE][id]) return;
-  const CUpti_ResourceData data = {.resourceDescriptor = graph};
+  const CUpti_ResourceData data = {.context = reinterpret_cast<CUcontext>(this),
+                                   .resourceDescriptor = graph};
   subscriber(user_data_, CUPTI_CB_DOMAIN_RESOURCE, id, &data);
 }
 
