@@ -87,7 +87,8 @@ void Allocations::for_each_account(const Block& block, Session& session, Visit v
   }
 }
 
-// Growth is what one occasion leaves to the next. The first may set things up, so it does not count.
+// Growth is what one occasion leaves to the next. The first may set things up, so it does not
+// count.
 void Allocations::follow_growth(uint32_t index, uint64_t occasion, Session& session) {
   Occasion& last = occasions_[index];
   if (last.id == occasion) return;

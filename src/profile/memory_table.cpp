@@ -11,7 +11,8 @@ constexpr size_t kMostHolders = 2048;
 
 void MemoryTable::add(ProcessId process, const Name* name, const MetricRow& row, TimeSpan window) {
   if (holders_.size() > kMostHolders) {
-    holders_.erase(std::ranges::min_element(holders_, {}, [](const auto& each) { return each.second.seen.to_ns; }));
+    holders_.erase(std::ranges::min_element(
+        holders_, {}, [](const auto& each) { return each.second.seen.to_ns; }));
   }
   const bool is_range = name != nullptr && row.range != kNoName;
   const Name named = name != nullptr ? *name : Name();
@@ -37,7 +38,8 @@ void MemoryTable::add(ProcessId process, const Name* name, const MetricRow& row,
   } else {
     holder.peak_bytes = std::max(holder.peak_bytes, most);
   }
-  if (row.metric == Metric::kLiveBytes && window.to_ns >= holder.seen.to_ns) holder.live_bytes = most;
+  if (row.metric == Metric::kLiveBytes && window.to_ns >= holder.seen.to_ns)
+    holder.live_bytes = most;
   widen(holder.seen);
 }
 

@@ -21,7 +21,7 @@ struct MemoryProfile {
   uint64_t peak_bytes = 0;
 
   double growth_bytes = 0;  // Metric::kMemoryGrowth
-  uint64_t rises = 0;             // Metric::kMemoryRises
+  uint64_t rises = 0;       // Metric::kMemoryRises
   TimeSpan rising{kForeverNs, 0};
   TimeSpan seen{kForeverNs, 0};
 };

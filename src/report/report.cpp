@@ -75,7 +75,8 @@ void set_stated_percentiles(Spread& spread, const Metrics& metrics) {
 // Whether a later collector went on with the same process, as after a daemon's restart.
 bool is_taken_over(const Profile& profile, ProcessId id) {
   const auto& all = profile.processes;
-  const auto own = std::ranges::find(all, id, [](const ProcessProfile& each) { return each.info.id; });
+  const auto own =
+      std::ranges::find(all, id, [](const ProcessProfile& each) { return each.info.id; });
   return own != all.end() && own->info.state == ProcessState::kRunning &&
          std::any_of(own + 1, all.end(), [&](const ProcessProfile& later) {
            return later.info.pid == own->info.pid && later.info.name == own->info.name;
@@ -106,7 +107,8 @@ class RowMaker {
     for (const MemoryProfile& holder : profile_.gpu_memory) {
       if (holder.range != row.name) continue;
       out.allocated_bytes = out.allocated_bytes.value + holder.allocated_bytes;
-      out.live_bytes = out.live_bytes.value + (is_taken_over(profile_, holder.process) ? 0 : holder.live_bytes);
+      out.live_bytes =
+          out.live_bytes.value + (is_taken_over(profile_, holder.process) ? 0 : holder.live_bytes);
     }
     out.inside = std::move(row.inside);
     static_cast<Spread&>(out) = spread_of(std::move(static_cast<Timing&>(row)));

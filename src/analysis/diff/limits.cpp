@@ -185,10 +185,12 @@ Gate::Check check_limit(const Profile& profile, const Limit& limit) {
   const bool past = is_floor ? *figure.value < limit.value : *figure.value > limit.value;
   if (!past && figure.at_least) return undecided(limit, figure.why);
   const bool per_frame = limit.what >= What::kGpu && limit.what <= What::kRange;
+  const bool looks_equal =
+      in_unit_of(limit.what, *figure.value) == in_unit_of(limit.what, limit.value);
   return {limit.typed, past ? Gate::Result::kFailed : Gate::Result::kPassed,
-          fmt::format("{} is {}{}{}, {} the limit of {}.", subject_of(limit),
+          fmt::format("{} is {}{}{}, {}{} the limit of {}.", subject_of(limit),
                       figure.at_least ? "at least " : "", in_unit_of(limit.what, *figure.value),
-                      per_frame ? " per frame" : "",
+                      per_frame ? " per frame" : "", past && looks_equal ? "just " : "",
                       !past      ? "within"
                       : is_floor ? "under"
                                  : "over",

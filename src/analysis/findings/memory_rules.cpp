@@ -28,7 +28,8 @@ int64_t end_of_work_ns(const Profile& profile) {
 bool keeps_growing(const MemoryProfile& holder, int64_t work_ends_ns) {
   const int64_t end_ns = std::min(holder.seen.to_ns, work_ends_ns);
   return holder.kind.empty() && holder.rises >= kLeastRises &&
-         std::min(holder.growth_bytes, static_cast<double>(holder.live_bytes)) >= kLeastGrowthBytes &&
+         std::min(holder.growth_bytes, static_cast<double>(holder.live_bytes)) >=
+             kLeastGrowthBytes &&
          end_ns - holder.rising.to_ns <= holder.seen.duration_ns() / 4;
 }
 
@@ -54,17 +55,19 @@ void check_gpu_memory_growth(RuleContext& in) {
     }
     if (growing.empty()) continue;
     const auto rank = [&](const MemoryProfile* each) {
-      return std::tuple(!each->range, each->growth_bytes < kMostOfGrowth * most_bytes, total_ns_of(profile, *each));
+      return std::tuple(!each->range, each->growth_bytes < kMostOfGrowth * most_bytes,
+                        total_ns_of(profile, *each));
     };
     const MemoryProfile& leak = **std::ranges::min_element(growing, {}, rank);
     const std::string growth = format_bytes(leak.growth_bytes);
     in.add({leak.rising.from_ns, std::min(leak.rising.to_ns, profile.span.to_ns)},
-           leak.range ? fmt::format("The range {} of {} has not freed {}. It grew by {} in {}.",
-                                    leak.range->text, label_of(process.info),
-                                    format_bytes(static_cast<double>(leak.live_bytes)), growth,
-                                    plural(leak.rises, "call"))
-                      : fmt::format("The GPU memory of {} grew by {}, and no one range accounts for that.",
-                                    label_of(process.info), growth));
+           leak.range
+               ? fmt::format("The range {} of {} has not freed {}. It grew by {} in {}.",
+                             leak.range->text, label_of(process.info),
+                             format_bytes(static_cast<double>(leak.live_bytes)), growth,
+                             plural(leak.rises, "call"))
+               : fmt::format("The GPU memory of {} grew by {}, and no one range accounts for that.",
+                             label_of(process.info), growth));
   }
 }
 

@@ -35,9 +35,9 @@ void add_graphs(Page& page, const Report& report, const TextOptions& options) {
                    (has_nodes ? "" : "; --graph-detail, with --collect gpu, shows their nodes"));
   Table table({"Total", "Error", "Calls", "Mean", "Graph"});
   list_first(table, report.graphs, options.rows, [&](const GraphReport& graph) {
-    table.row({in_cell(graph.total), error_cell(graph.total), in_cell(graph.calls),
-               in_cell(graph.mean)},
-              graph.name);
+    table.row(
+        {in_cell(graph.total), error_cell(graph.total), in_cell(graph.calls), in_cell(graph.mean)},
+        graph.name);
   });
   page.table(table);
   size_t left = options.rows > TextOptions().rows ? options.rows : kMostDetailedGraphs;
