@@ -92,8 +92,8 @@ void add_nvml_memory(Discovery& found, const Nvml& nvml) {
     for (Nvml::Device device : nvml.devices()) {
       std::array<Nvml::Process, 512> room{};
       std::optional<double> of_processes;
-      for (const auto& process :
-           nvml.processes(device, room).value_or(std::span<Nvml::Process>())) {
+      const auto processes = nvml.processes(device, room).value_or(std::span<Nvml::Process>());
+      for (const auto& process : processes) {
         add_program_memory(board, process, out);
         of_processes = of_processes.value_or(0) + static_cast<double>(process.bytes);
       }

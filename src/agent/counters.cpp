@@ -112,14 +112,21 @@ void Counters::enter(Thread& thread, uint32_t call, const CUpti_CallbackData& da
     return;
   }
   Kernel* kernel = find_kernel(data.symbolName);
-  if (kernel == nullptr) return;
+  if (kernel == nullptr) {
+    if (take_alone(call))
+      stop("It can tell only some 4,000 kernels apart; profile a shorter region.");
+    return;
+  }
   const uint64_t launch = ++kernel->launches;
   const uint64_t due = kernel->next_launch;
-  if (due != 0 && launch >= due) begin(thread, call, *kernel, data);
+  // No later launch may stand in for one that was asked for by its number.
+  const bool is_due = owners_.session->settings.counter_launch != 0 ? launch == due : launch >= due;
+  if (due != 0 && is_due) begin(thread, call, *kernel, data);
 }
 
 void Counters::share(Thread& thread, uint32_t call) {
   if (pthread_rwlock_tryrdlock(&gate_) != 0) {
+    if (disturbed_) return;  // That measurement is lost already.
     const Hold since = hold();
     const timespec deadline = wall_time_in(kGatePatienceNs);
     // The measured kernel may be waiting for this very thread.

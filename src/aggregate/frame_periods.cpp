@@ -31,9 +31,18 @@ void FramePeriods::sweep_until(int64_t time_ns) {
   waiting_.erase(waiting_.begin(), next);
 }
 
+// Its own starts become periods first. Those of other names go on waiting for earlier ones.
 void FramePeriods::forget(NameId name) {
-  std::erase_if(waiting_, [&](const auto& start) { return start.second.second == name; });
-  std::erase_if(last_start_ns_, [&](const auto& last) { return last.first.second == name; });
+  auto others = waiting_;
+  auto others_last_ns = last_start_ns_;
+  std::erase_if(waiting_, [&](const auto& start) {
+    return start.second.second != name && start.second.second != kNoName;
+  });
+  sweep_until(INT64_MAX);
+  std::erase_if(others, [&](const auto& start) { return start.second.second == name; });
+  std::erase_if(others_last_ns, [&](const auto& last) { return last.first.second == name; });
+  waiting_ = std::move(others);
+  last_start_ns_ = std::move(others_last_ns);
 }
 
 }  // namespace jetprof

@@ -57,7 +57,9 @@ std::string frame_time_sentence(const Report& report, const FrameReport& frame) 
                                +[](NameKind kind) { return kind == NameKind::kApi; }}) {
     const InsideShare* share = largest_inside(row, is_wanted);
     // A frame that lacks a pop holds the next ones.
-    if (share == nullptr || &report.row(*share) == row) continue;
+    if (share == nullptr || &report.row(*share) == row ||
+        report.row(*share).name.text == kOtherName)
+      continue;
     parts.push_back(fmt::format(
         "spends {} in {}, its longest {}",
         in_words(MeanDuration(ratio(share->totals.total_ns, row->calls), report.row(*share).total)),

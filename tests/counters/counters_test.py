@@ -133,6 +133,21 @@ class Counters(Case):
         script = "spawn { sleep 2000 quit } held endless 1000"
         self.assertIn("still measuring endless", str(self.profile(script)["warnings"]))
 
+    def test_a_measurements_delay_is_no_finding(self) -> None:
+        script = "repeat 25 { start step kernel a 1000 sync end }"
+        report = self.profile(script, "--deadline", "step=20ms", RIG_PASS_MS="50")
+        self.assertNotIn("deadline_missed", [each["kind"] for each in report["findings"]])
+        self.assertIn("deadline_missed", [each["kind"] for each in report["not_checked"]])
+
+    def test_no_later_launch_stands_in_for_the_one_that_was_asked_for(self) -> None:
+        script = "held endless 1000 kernel a 1000 release sync kernel a 1000 sync"
+        self.assertEqual(measured(self.profile(script, "--kernels", "::^a$:1")), {})
+
+    def test_a_thread_waits_only_once_for_a_measured_kernel(self) -> None:
+        feeder = "sleep 1000 repeat 200 { call cudaMemcpyAsync } release sleep 100000"
+        report = self.profile(f"spawn {{ {feeder} }} held waiting 1000 sync quit")
+        self.assertEqual(measured(report), {})
+
     def test_busy_counters_leave_the_program_and_its_times_alone(self) -> None:
         report = self.profile("repeat 5 { kernel a 1000 } sync", RIG_BUSY_ERROR="26")
         self.assertEqual((measured(report), calls(report["gpu"])), ({}, {"a": 5}))

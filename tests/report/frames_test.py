@@ -1,5 +1,6 @@
 """Several frames, and the processes that run them, from collecting to each view."""
 
+import json
 import re
 import sys
 from typing import Any
@@ -22,6 +23,26 @@ def frames_of(report: Any) -> list[Any]:
 
 
 class Frames(WebCase):
+    def record(self, name: str, steps: str, *flags: str) -> Any:
+        self.call([JETPROF, "run", "-o", name, *COLLECT, *flags, PROGRAM, "dlsym", *steps.split()])
+        return self.report(name)
+
+    def test_the_periods_of_the_last_window_outlive_their_process(self) -> None:
+        report = self.record("a", "repeat:40 push:frame a:1:1000 sync pop end", "--frame=frame")
+        self.assertEqual(report["frame"]["period"]["calls"], 39)
+
+    def test_a_range_that_only_queues_work_is_never_judged_by_its_own_time(self) -> None:
+        steps = "stream repeat:30 push:frame a:1:{} pop sync end"
+        self.record("a", steps.format(5000), "--frame=frame")
+        self.record("b", steps.format(10000), "--frame=frame")
+        found = json.loads(self.call([JETPROF, "diff", "--format=json", "a", "b"]).stdout)
+        self.assertGreater(found["measures"]["frame_time"]["a"], 5e6)
+
+        self.record("plain", steps.format(10000))
+        self.call([JETPROF, "report", "--frame=frame", "--limit=p50=5ms", "plain"], status=2)
+        report = self.record("late", steps.format(50000), "--deadline=frame=40ms")
+        self.assertIn("deadline_missed", [each["kind"] for each in report["findings"]])
+
     def test_each_name_in_each_process_is_a_frame_at_both_levels(self) -> None:
         left = node(
             "left", "repeat:30 push:infer a:1:9000 pop sync push:track b:1:3000 pop sync end"

@@ -301,9 +301,12 @@ class Comparison {
           change_of(1e9 / *frames_a_->rate_hz, 1e9 / *frames_b_->rate_hz, error));
     }
     if (!frames_a_->is_range || !frames_b_->is_range) return;
+    const bool by_latency = &judged_timing(a) == &a.latencies && &judged_timing(b) == &b.latencies;
+    const Timing& before = by_latency ? a.latencies : a;
+    const Timing& after = by_latency ? b.latencies : b;
     add("frame_time", "Frame time", "ns",
-        change_of(mean_ns(a.totals), mean_ns(b.totals), ratio_error(a, b)));
-    add_p99(judged_timing(a), judged_timing(b));
+        change_of(mean_ns(before.totals), mean_ns(after.totals), ratio_error(before, after)));
+    add_p99(before, after);
   }
 
   void add_p99(const Timing& a, const Timing& b) {

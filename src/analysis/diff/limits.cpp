@@ -100,6 +100,12 @@ Judged of_frame_times(const Profile& profile, const FrameCost& cost, What what) 
   }
   if (timing.partial() || (!cost.is_range && periods_doubt(profile).trust != Trust::kExact))
     return unknown_because("some frames were shed");
+  // Work on several streams may add up to somewhat more than the frame that waits for it.
+  if (&timing == &*profile.frame && cost.gpu_ns > 4 * mean_ns(timing.totals)) {
+    return unknown_because(
+        "the frame's GPU work outlasts its range, and when it ends is known only if --frame is "
+        "given when collecting");
+  }
   if (what != What::kLate) {
     const double fraction = what == What::kP50 ? 0.5 : 0.99;
     return {timing.percentile_ns(fraction), percentile_error_ns(timing, fraction)};

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 
+#include "analysis/counters.h"
 #include "analysis/coverage.h"
 #include "analysis/findings/finding_rules.h"
 #include "analysis/statistics.h"
@@ -81,6 +82,13 @@ const Rule& rule_for(FindingKind kind) { return kRules[static_cast<size_t>(kind)
 int64_t steady_start_ns(const Profile& profile) {
   const std::optional<WarmUp> warm_up = find_warm_up(profile);
   return warm_up ? warm_up->span.to_ns : 0;
+}
+
+bool is_misled_by_counters(const Profile& profile, FindingKind kind) {
+  return (kind == FindingKind::kDeadlineMissed || kind == FindingKind::kFramesStalled) &&
+         std::ranges::any_of(profile.gpu, [&](const ProfileRow& row) {
+           return kernel_counters(profile, row).has_value();
+         });
 }
 
 // Why a rule that found nothing cannot give the all-clear; empty if it can.
@@ -216,6 +224,10 @@ Findings find_findings(const Profile& profile) {
     context.kind = static_cast<FindingKind>(i);
     const Findings& so_far = context.result;
     const size_t before = so_far.found.size() + so_far.not_checked.size();
+    if (is_misled_by_counters(profile, context.kind)) {
+      context.skip("--metrics held frames up");
+      continue;
+    }
     kRules[i].check(context);
     if (so_far.found.size() + so_far.not_checked.size() != before) continue;
     if (std::string reason = why_not_checked(profile, context.kind); !reason.empty())
@@ -227,6 +239,7 @@ Findings find_findings(const Profile& profile) {
 void add_findings_of_frame(const Profile& profile, Findings& findings) {
   RuleContext context(profile);
   for (const FindingKind kind : {FindingKind::kDeadlineMissed, FindingKind::kFramesStalled}) {
+    if (is_misled_by_counters(profile, kind)) continue;
     context.kind = kind;
     const size_t skipped = context.result.not_checked.size();
     rule_for(kind).check(context);

@@ -211,16 +211,16 @@ TimeSpan death_span(const Profile& profile, const ProcessInfo& dead) {
 void check_deadline_missed(RuleContext& in) {
   const Profile& profile = in.profile;
   const std::optional<FrameProfile>& frame = profile.frame;
+  const size_t found_before = in.result.found.size();
   const bool judges_frame = frame && frame->deadline_ns && judged_timing(*frame).totals.calls != 0;
   if (judges_frame) {
-    const size_t before = in.result.found.size();
     std::vector<Totals> slots;
     for (const Slot& slot : in.timeline.slots) slots.push_back(judged_timing(*frame, slot));
     raise_late_calls(in,
                      which_frame(profile) +
                          (is_gpu(frame->name->kind) ? "Frames came at periods of" : "Frames took"),
                      judged_timing(*frame), *frame->deadline_ns, slots, profile.span);
-    for (size_t i = before; i < in.result.found.size() && !frame->worst.empty(); ++i) {
+    for (size_t i = found_before; i < in.result.found.size() && !frame->worst.empty(); ++i) {
       in.result.found[i].advice =
           "See the worst frames for where the time went; --from and --to give those of a span. A "
           "snapshot has the single events.";
@@ -242,7 +242,16 @@ void check_deadline_missed(RuleContext& in) {
     raise_late_calls(in, fmt::format("Range '{}' took", range.title), range, *deadline_ns,
                      series != nullptr ? series->slots : std::vector<Totals>(), range.seen);
   }
-  if (!judged) in.skip("no deadline");
+  if (!judged) return in.skip("no deadline");
+  // A profile keeps latencies only of its frames, but the collector has judged each range by them.
+  const auto late = std::ranges::find_if(profile.snapshots, [&](const Snapshot& each) {
+    return each.trigger.find("with its GPU work") != std::string::npos &&
+           each.time_ns >= profile.span.from_ns && each.time_ns < profile.span.to_ns;
+  });
+  if (!judges_frame && in.result.found.size() == found_before && late != profile.snapshots.end()) {
+    in.add({late->time_ns, late->time_ns}, late->trigger + ".").advice =
+        "Give that range as --frame, to see how many were late and why.";
+  }
 }
 
 void check_frames_stalled(RuleContext& in) {

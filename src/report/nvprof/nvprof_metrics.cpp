@@ -52,8 +52,10 @@ std::string nvprof_metrics(const Report& report, const NvprofOptions& options) {
   std::string verdicts;
   for (const ReportRow& row : report.gpu) {
     if (!row.counters) continue;
+    const std::string lines = metric_lines(row, device, options);
+    if (lines.empty()) continue;
     if (!options.csv) table += "    Kernel: " + printable(row.title) + "\n";
-    table += metric_lines(row, device, options);
+    table += lines;
     if (options.csv || row.counters->bound == Bound::kUnknown) continue;
     const std::string theory =
         row.occupancy ? fmt::format(" (theoretical occupancy {:.2f})", row.occupancy->share) : "";
