@@ -100,7 +100,7 @@ class RowMaker {
     if (row.name.kind != NameKind::kRange) out.timed_calls = timed_calls(row.metrics);
     set_bytes(out, row, out.timed_calls ? profile_.loss.shed != 0 : row.partial());
     out.occupancy = occupancy(profile_, row);
-    out.counters = kernel_counters(profile_, row);
+    if (is_gpu(row.name.kind)) out.counters = kernel_counters(profile_, row);
     out.measurements = measurements_of(row.metrics);
     if (row.name.kind == NameKind::kRange) out.gpu = {row.gpu_ns, inside_doubt_ | sampled};
     out.gpu_calls = row.gpu_calls;
