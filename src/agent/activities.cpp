@@ -117,6 +117,9 @@ void Activities::on_complete(uint8_t* buffer, size_t valid_bytes) {
       graphs_ != nullptr && (session_->segment->gpu.faults.load() & ring::kIdsRepeat) == 0;
   for (const uint32_t offset : offsets) {
     const auto& activity = *reinterpret_cast<const CUpti_Activity*>(buffer + offset);
+    if (counters_ != nullptr && is_work_of_counters(activity, loan)) [[unlikely]] {
+      continue;
+    }
     if (joins_nodes && cupti::node_ids_of(activity).graph != 0) {
       take_graph_node(activity, loan);
     } else if (cupti::Operation operation; cupti::decode_kernel(activity, operation)) [[likely]] {
@@ -125,6 +128,13 @@ void Activities::on_complete(uint8_t* buffer, size_t valid_bytes) {
       take_rare_record(activity, loan);
     }
   }
+}
+
+[[gnu::noinline]] bool Activities::is_work_of_counters(const CUpti_Activity& activity,
+                                                       const Loan& loan) {
+  cupti::Operation work;
+  return (cupti::decode_kernel(activity, work) || cupti::decode_other_work(activity, work)) &&
+         counters_->is_own_work(work.correlation, name_of(work), loan.lent_ns);
 }
 
 [[gnu::noinline]] void Activities::take_rare_record(const CUpti_Activity& activity, Loan& loan) {
@@ -192,10 +202,6 @@ ring::NameRef Activities::name_of(const cupti::Operation& operation) {
 
 void Activities::take_operation(const cupti::Operation& operation, Loan& loan) {
   using Found = LaunchTable::Found;
-  if (counters_ != nullptr &&
-      counters_->is_own_work(operation.correlation, name_of(operation), loan.lent_ns)) {
-    return;
-  }
   const Found found = launches_->find(operation.correlation, loan.launch);
   if ((loan.launch.origin.awaited || found == Found::kNothing) &&
       std::exchange(last_accounted_correlation_, operation.correlation) != operation.correlation) {

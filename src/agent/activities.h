@@ -61,6 +61,7 @@ class Activities {
   // Finds the records after `record`, and moves it on.
   size_t walk(uint8_t* buffer, size_t valid_bytes, CUpti_Activity*& record, Offsets& offsets) const;
   void take_records(const uint8_t* buffer, std::span<const uint32_t> offsets, Loan& loan);
+  bool is_work_of_counters(const CUpti_Activity& activity, const Loan& loan);
   void take_rare_record(const CUpti_Activity& activity, Loan& loan);
   void take_operation(const cupti::Operation& operation, Loan& loan);
   void take_graph_node(const CUpti_Activity& activity, Loan& loan);
