@@ -24,7 +24,15 @@ class Inside(Case):
     def profile(self, program: list[Any], *flags: str, release: str = "13.0") -> Any:
         real = DEPS / "cupti" / release / "libcupti.so"
         self.require(real.exists(), str(real))
-        run = [JETPROF, "run", "-q", "-o", "run.jprof", "--cupti", BUILD / "rig/libcupti.so"]
+        run: list[Any] = [
+            JETPROF,
+            "run",
+            "-q",
+            "-o",
+            "run.jprof",
+            "--cupti",
+            BUILD / "rig/libcupti.so",
+        ]
         self.call([*run, *flags, "--", *program], env={"RIG_REAL_CUPTI": real})
         return self.report("run.jprof")
 
@@ -88,7 +96,7 @@ class Inside(Case):
         self.assertLessEqual(len(report["graphs"]), 128)
 
     def test_graph_detail_needs_cupti(self) -> None:
-        command = [JETPROF, "run", "--collect", "light", "--graph-detail", "true"]
+        command: list[Any] = [JETPROF, "run", "--collect", "light", "--graph-detail", "true"]
         self.assertIn("--collect gpu", self.call(command, status=2).stderr)
 
     def test_a_leak_is_named_and_a_range_that_frees_is_not(self) -> None:

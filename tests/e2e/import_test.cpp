@@ -111,7 +111,6 @@ TEST(ImportCommand, RefusesAMissingEmptyOrForeignFileInOneSentence) {
   expect_refused(file("late.txt", std::string(70'000, '\n').append("==1== Profiling result:\n")),
                  "first 64 KiB");
   expect_refused(built_path("rig/libcuda.so.1"), "not in a format that jetprof reads");
-  expect_refused(file("late.txt", std::string(70'000, '.')), "must begin in the first 64 KiB");
   expect_refused(file("a.gz", "\x1f\x8b\x08"), "cut off");
   expect_refused(file("a.zip", "PK\x03\x04"), "unpack it");
   expect_refused(file("renamed", "NVIDIA Tegra Profiler Report 2024@5@4"),

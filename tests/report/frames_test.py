@@ -53,7 +53,14 @@ class Frames(WebCase):
             (self.folder / "done").unlink(missing_ok=True)
             flags = [f"--collect={level}", "--frame=track", "--frame=infer", f"--device={level}"]
             script = f"{right} & {left[:-1]} sleep:1200'; touch done; wait"
-            run = [JETPROF, "run", f"--send={self.address}", "--spool=spool", *COLLECT, *flags]
+            run: list[Any] = [
+                JETPROF,
+                "run",
+                f"--send={self.address}",
+                "--spool=spool",
+                *COLLECT,
+                *flags,
+            ]
             text = self.call([*run, "--", "sh", "-c", script]).stderr
             self.assertEqual(len(re.findall(r"^Frames +\d+ of range", text, re.MULTILINE)), 3, text)
 

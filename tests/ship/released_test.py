@@ -14,7 +14,13 @@ from support import BUILD, Command
 OLD = BUILD / "released/bin"
 RIG = BUILD / "rig"
 FRAMES = "repeat 300 { push frame kernel a 5000 copy 100 pop sleep 10 } sync"
-LATER_FINDINGS = {"deadline_missed", "frames_stalled", "program_died", "launch_bound"}
+LATER_FINDINGS = {
+    "deadline_missed",
+    "frames_stalled",
+    "program_died",
+    "launch_bound",
+    "gpu_memory_growth",
+}
 # Results of the release that were wrong. Names were left mangled, warnings were lacking, and
 # kernels were suggested as frames that were none.
 CORRECTED = re.compile(r"/name: _ZN|^/warnings: \[\] |^/suggested_frame")

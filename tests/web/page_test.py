@@ -1,6 +1,7 @@
 """The dashboard and the saved pages, in Chromium."""
 
 import json
+from typing import Any
 
 from browser import Browser
 from web_case import (
@@ -249,11 +250,20 @@ class Page(WebCase):
                    pop end pop sync end"""
         flags = ["--frame=side", "--frame=frame", "--deadline=frame=400ms", "--overhead=100"]
         cupti = f"--cupti={BUILD}/rig/libcupti.so"
-        program = [BUILD / "rig/driver-calls", "dlsym", *steps.split()]
+        program: list[Any] = [BUILD / "rig/driver-calls", "dlsym", *steps.split()]
         self.receiver()
         browser = self.browser()
         for level in ["gpu", "light"]:
-            run = [JETPROF, "run", "-q", "-o", capture, f"--collect={level}", cupti, *flags]
+            run: list[Any] = [
+                JETPROF,
+                "run",
+                "-q",
+                "-o",
+                capture,
+                f"--collect={level}",
+                cupti,
+                *flags,
+            ]
             self.call([*run, "--", *program])
             served = [f"{self.url}#run=robot/one"] * (level == "gpu")
             for url in [*served, self.saved_page("report", capture)]:

@@ -160,7 +160,7 @@ const std::vector<Setting>& table() {
       {"sensor-period", duration(&S::sensor_period_ns, "10ms", "2s"),
        "Between samples (100ms while a program is traced, else 1s)"},
       {"collect", {"LEVEL", "sensors, ranges, light, gpu or api", take_collect},
-       "sensors, ranges, light (no CUPTI), gpu or api: each sees more (gpu)"},
+       "sensors, ranges, light, gpu or api: each sees more (gpu)"},
       {"overhead", {"PCT", "a percentage from 0.01 to 100", take_overhead},
        "What --collect light may take of the program's time (1)"},
       {"graph-detail", on_or_off(&S::graph_detail),
