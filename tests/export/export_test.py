@@ -13,9 +13,9 @@ from decimal import Decimal
 from pathlib import Path
 from typing import Any
 
-from web_case import DATA, HOSTILE, HOSTILE_DEVICE, JETPROF, VLM, Device, WebCase, blocks_of
+from web_case import HOSTILE, HOSTILE_DEVICE, JETPROF, VLM, Device, WebCase, blocks_of
 
-from support import DEPS, ROOT, Command
+from support import DATA, DEPS, ROOT, Command
 
 START_NS = 17 * 10**17 + 5 * 10**9  # Of a made-up device whose clock is stepped by STEP.
 STEP = f"step {17 * 10**17}"

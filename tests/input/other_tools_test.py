@@ -8,7 +8,9 @@ from contextlib import closing
 from pathlib import Path
 from typing import Any
 
-from web_case import DATA, JETPROF, WebCase
+from web_case import JETPROF, WebCase
+
+from support import DATA
 
 NVPROF = """==41== Profiling application: ./app
 {warning}==41== Profiling result:

@@ -4,7 +4,9 @@ import shutil
 import sqlite3
 from contextlib import closing
 
-from web_case import DATA, JETPROF, WebCase
+from web_case import JETPROF, WebCase
+
+from support import DATA
 
 # Each edge of an operation, with how many kernels and copies run from there to the next edge.
 OVERLAP = """

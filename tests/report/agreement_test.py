@@ -9,7 +9,9 @@ from contextlib import closing
 from typing import Any
 
 from browser import Browser
-from web_case import DATA, JETPROF, Device, WebCase, blocks_of
+from web_case import JETPROF, Device, WebCase, blocks_of
+
+from support import DATA
 
 # As in made_up_device_main.cpp.
 FRAME_GPU_NS = 8_500_000

@@ -5,7 +5,9 @@ import re
 from pathlib import Path
 from xml.etree import ElementTree
 
-from web_case import DATA, HOSTILE, JETPROF, Device, WebCase
+from web_case import HOSTILE, JETPROF, Device, WebCase
+
+from support import DATA
 
 
 class Gate(WebCase):

@@ -5,7 +5,7 @@ import shutil
 from pathlib import Path
 
 from minimal_root import MinimalRoot
-from support import ROOT, calls
+from support import DATA, ROOT, calls
 
 
 class NewUser(MinimalRoot):
@@ -21,7 +21,12 @@ class NewUser(MinimalRoot):
         self.shell("git clone file:///srv/jetprof.git", "user")
 
     def test_the_tests_pass_with_nothing_else_typed(self) -> None:
-        self.assertIn("host: passed", self.shell("cd jetprof && scripts/test 2>&1", "user"))
+        # As CI runs it, so that nothing is skipped. Its last lines give the time of a cold run.
+        self.require(DATA.exists(), "the recordings")
+        shutil.copytree(DATA, self.root / "home/user/shared/data")
+        output = self.shell("cd jetprof && CI=true scripts/test 2>&1", "user")
+        self.assertIn("host: passed", output)
+        print(*output.splitlines()[-4:], sep="\n")
 
     def test_the_demo_runs_and_its_build_works_without_the_clone(self) -> None:
         self.assertIn("Orin Nano", self.shell("cd jetprof && scripts/demo", "user"))

@@ -7,9 +7,9 @@ from contextlib import closing
 from pathlib import Path
 from typing import Any
 
-from web_case import DATA, JETPROF, Device, WebCase
+from web_case import JETPROF, Device, WebCase
 
-from support import BUILD, Command
+from support import BUILD, DATA, Command
 
 OLD = BUILD / "released/bin"
 RIG = BUILD / "rig"

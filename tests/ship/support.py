@@ -14,6 +14,7 @@ from typing import Any, TypeVar
 
 ROOT = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("JETPROF_BUILD_DIR", ROOT / "build"))
+DATA = Path(os.environ.get("JETPROF_TEST_DATA") or ROOT.parent / "shared/data")
 DEPS = Path(os.environ.get("JETPROF_DEPS") or Path.home() / ".cache/jetprof")
 CROSS = DEPS / "aarch64/bin/aarch64-conda-linux-gnu-"
 SYSROOT = DEPS / "aarch64/aarch64-conda-linux-gnu/sysroot"

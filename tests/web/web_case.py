@@ -2,7 +2,6 @@
 
 import http.client
 import json
-import os
 import re
 import subprocess
 from pathlib import Path
@@ -11,10 +10,9 @@ from urllib.parse import urlsplit
 
 from browser import Browser
 
-from support import BUILD, ROOT, Case, Command
+from support import BUILD, DATA, Case, Command
 
 JETPROF = BUILD / "bin/jetprof"
-DATA = Path(os.environ.get("JETPROF_TEST_DATA") or ROOT.parent / "shared/data")
 VLM = DATA / "nsys/orin_tensorrt_vlm.sqlite"
 
 # Each name's bytes, and how people are shown it.
