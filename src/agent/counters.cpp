@@ -1,5 +1,6 @@
 #include "agent/counters.h"
 
+#include <algorithm>
 #include <cstdio>
 #include <utility>
 
@@ -23,6 +24,13 @@ thread_local uint32_t gated_call = 0;
 thread_local uint32_t measuring_call = 0;
 
 timespec wall_time_in(int64_t ns) { return to_timespec(wall_ns() + ns); }
+
+// The time that the GPU spent on the program's own work stays in its ranges.
+void leave_out(Thread& thread, int64_t since_ns, int64_t gpu_ns = 0) {
+  thread.call.held_up = true;
+  const int64_t held_ns = monotonic_ns() - since_ns - gpu_ns;
+  if (held_ns > 0) thread.leave_out(static_cast<uint32_t>(held_ns / kMicrosecondNs));
+}
 
 }  // namespace
 
@@ -102,8 +110,8 @@ void Counters::enter(Thread& thread, uint32_t call, const CUpti_CallbackData& da
   if (facts_->state.load(kRelaxed) == ring::CounterFacts::kStopped || measuring_call != 0) return;
   if (roles_[call] == Role::kEndsContext) {
     // CUPTI crashes at the next launch if a session has outlived its context.
-    const Hold since = hold();
-    if (take_alone(call) && reader_.release()) leave_out(thread, since);
+    const int64_t since_ns = monotonic_ns();
+    if (take_alone(call) && reader_.release()) leave_out(thread, since_ns);
     return;
   }
   if (gated_call == 0) share(thread, call);
@@ -127,15 +135,17 @@ void Counters::enter(Thread& thread, uint32_t call, const CUpti_CallbackData& da
 void Counters::share(Thread& thread, uint32_t call) {
   if (pthread_rwlock_tryrdlock(&gate_) != 0) {
     if (disturbed_) return;  // That measurement is lost already.
-    const Hold since = hold();
+    const int64_t since_ns = monotonic_ns();
     const timespec deadline = wall_time_in(kGatePatienceNs);
     // The measured kernel may be waiting for this very thread.
     const bool is_taken = pthread_rwlock_timedrdlock(&gate_, &deadline) == 0;
-    leave_out(thread, since);
     if (!is_taken) {
       disturbed_ = true;
-      return;
+      return leave_out(thread, since_ns);
     }
+    // The earlier work that the measurement waited for may be this thread's.
+    leave_out(thread, since_ns,
+              std::clamp<int64_t>(gpu_idle_at_ns_ - since_ns, 0, waited_for_gpu_ns_));
   }
   gated_call = call;
 }
@@ -186,7 +196,8 @@ bool Counters::prepare(CUcontext context) {
 bool Counters::wait_for_earlier_work() {
   const int64_t start_ns = monotonic_ns();
   const bool is_idle = owners_.tracer->wait_for_gpu(kQuietPatienceNs);
-  waited_for_gpu_ns_ = monotonic_ns() - start_ns;
+  gpu_idle_at_ns_ = monotonic_ns();
+  waited_for_gpu_ns_ = gpu_idle_at_ns_ - start_ns;
   waits_in_vain_ = is_idle ? 0 : waits_in_vain_ + 1;
   if (waits_in_vain_ == kMostWaitsInVain) {
     stop(
@@ -198,10 +209,10 @@ bool Counters::wait_for_earlier_work() {
 
 void Counters::begin(Thread& thread, uint32_t call, Kernel& kernel,
                      const CUpti_CallbackData& data) {
-  const Hold since = hold();
+  const int64_t since_ns = monotonic_ns();
   if (!take_alone(call)) {
     kernel.next_launch = 0;  // Or each of its launches might wait this long.
-    return leave_out(thread, since);
+    return leave_out(thread, since_ns);
   }
   disturbed_ = false;
   waited_for_gpu_ns_ = 0;
@@ -222,7 +233,7 @@ void Counters::begin(Thread& thread, uint32_t call, Kernel& kernel,
     if (prepare(data.context) && reader_.begin(data.context)) {
       ++launches_measured_;
       measuring_call = call;
-      since_ = since;
+      since_ns_ = since_ns;
       thread.call.held_up = true;
       return;
     }
@@ -230,7 +241,7 @@ void Counters::begin(Thread& thread, uint32_t call, Kernel& kernel,
     facts_->kernel = 0;
     if (reader_.problem()[0] != '\0') stop(reader_.problem());
   }
-  leave_out(thread, since, static_cast<double>(waited_for_gpu_ns_));
+  leave_out(thread, since_ns, waited_for_gpu_ns_);
 }
 
 void Counters::end(Thread& thread, const CUpti_CallbackData& data) {
@@ -239,7 +250,7 @@ void Counters::end(Thread& thread, const CUpti_CallbackData& data) {
   measuring_call = 0;
   measured_[data.correlationId % measured_.size()].until_ns = monotonic_ns() + kSecondNs;
   const ring::NameRef kernel = facts_->kernel.exchange(0);
-  leave_out(thread, since_, static_cast<double>(waited_for_gpu_ns_) + found.duration_ns);
+  leave_out(thread, since_ns_, waited_for_gpu_ns_ + static_cast<int64_t>(found.duration_ns));
   if (found.count == 0 || disturbed_) return;
   facts_->state = ring::CounterFacts::kSomeMeasured;
   const Session& session = *owners_.session;
@@ -251,18 +262,6 @@ void Counters::end(Thread& thread, const CUpti_CallbackData& data) {
     }
   });
   session.count_dropped(found.count - written);
-}
-
-Counters::Hold Counters::hold() const { return {owners_.session->now_ticks(), monotonic_ns()}; }
-
-// The time that the GPU spent on the program's own work stays in its ranges.
-void Counters::leave_out(Thread& thread, Hold since, double gpu_ns) const {
-  const Hold now = hold();
-  thread.call.held_up = true;
-  const auto held_ns = static_cast<double>(now.ns - since.ns);
-  if (now.ticks <= since.ticks || held_ns <= gpu_ns) return;
-  const auto ticks = static_cast<double>(now.ticks - since.ticks);
-  thread.leave_out(static_cast<uint64_t>(ticks * (1 - gpu_ns / held_ns)));
 }
 
 }  // namespace jetprof::agent

@@ -55,11 +55,6 @@ class Counters {
     std::atomic<ring::NameRef> kernel;
     std::atomic<int64_t> until_ns;  // Ids come round again.
   };
-  // From when a thread was held up.
-  struct Hold {
-    uint64_t ticks;
-    int64_t ns;
-  };
 
   static Role role_of_call(CUpti_CallbackDomain domain, std::string_view name);
   void enter(Thread& thread, uint32_t call, const CUpti_CallbackData& data);
@@ -70,8 +65,6 @@ class Counters {
   bool wait_for_earlier_work();
   void begin(Thread& thread, uint32_t call, Kernel& kernel, const CUpti_CallbackData& data);
   void end(Thread& thread, const CUpti_CallbackData& data);
-  Hold hold() const;
-  void leave_out(Thread& thread, Hold since, double gpu_ns = 0) const;
   void stop(const char* problem);
 
   Owners owners_;
@@ -86,12 +79,13 @@ class Counters {
   pthread_rwlock_t gate_;
   std::atomic<bool> disturbed_;  // A thread gave up waiting for the gate.
 
-  // These belong to the thread that holds the gate alone.
+  // Only the thread that holds the gate alone writes these.
   cupti::CounterReader reader_;
   uint32_t device_;
   uint32_t launches_measured_;
   uint32_t waits_in_vain_;
-  Hold since_;
+  int64_t since_ns_;
+  int64_t gpu_idle_at_ns_;
   int64_t waited_for_gpu_ns_;
 };
 

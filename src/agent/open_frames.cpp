@@ -140,6 +140,8 @@ void OpenFrames::close(Thread& thread, const OpenRange& range, uint64_t duration
     }
     record.ends = leave(thread, place, range.frame_token);
   }
+  // Its work ran one kernel at a time, so its latency says nothing.
+  if (range.held_us != 0) return;
   thread.write(0, 0, [&](ring::RingWriter& writer) { writer.write_other(record, range.thread); });
 }
 

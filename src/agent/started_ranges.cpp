@@ -1,5 +1,6 @@
 #include "agent/started_ranges.h"
 
+#include <cstddef>
 #include <cstring>
 
 namespace jetprof::agent {
@@ -46,6 +47,11 @@ std::optional<OpenRange> StartedRanges::end(uint64_t id) {
     return std::nullopt;
   }
   return range;
+}
+
+void StartedRanges::add_held(uint64_t id, uint32_t held_us) {
+  constexpr size_t kAt = offsetof(OpenRange, held_us);
+  if (find(id)) slots_[id % kSlots].range[kAt / 8] += uint64_t{held_us} << kAt % 8 * 8;
 }
 
 void StartedRanges::touch_names(ring::NameStore& names) const {

@@ -18,6 +18,7 @@ struct OpenRange {
   uint8_t domain = 0;
   bool recorded = false;  // The gate was open at its start.
   bool opens_region = false;
+  uint32_t held_us = 0;  // By --metrics.
   uint64_t start_ticks = 0;
 };
 
@@ -31,6 +32,7 @@ class StartedRanges {
   // Nothing if `id` is not open.
   std::optional<OpenRange> end(uint64_t id);
   std::optional<OpenRange> find(uint64_t id) const;
+  void add_held(uint64_t id, uint32_t held_us);
   void touch_names(ring::NameStore& names) const;
 
  private:

@@ -132,6 +132,22 @@ uint64_t Thread::pushed_at_ticks(ring::NameRef name) const {
   return found != open.end() ? found->start_ticks : 0;
 }
 
+void Thread::leave_out(uint32_t held_us) {
+  for (uint32_t i = 0; i < depth_.load(kRelaxed); ++i) pushed_[i].held_us += held_us;
+  for (uint32_t i = 0; i < started_count(); ++i) {
+    session_.started.add_held(started_[i].load(kRelaxed), held_us);
+  }
+}
+
+void Thread::write_held(const OpenRange& range, uint64_t duration_ticks) {
+  const ring::HeldRangeRecord record{range.start_ticks, duration_ticks, range.held_us, range.name,
+                                     range.parent};
+  bool is_written = false;
+  write(0, 0,
+        [&](ring::RingWriter& writer) { is_written = writer.write_other(record, range.thread); });
+  if (!is_written) session_.count_dropped(1);
+}
+
 void Thread::remove_pushed(uint32_t index) {
   const uint32_t depth = depth_.load(kRelaxed) - 1;
   for (uint32_t i = index; i < depth; ++i) {

@@ -105,10 +105,8 @@ class Thread {
            (next_ != nullptr || session_.threads.load(kRelaxed) != this);
   }
 
-  // Takes time for which the profiler held this thread out of its pushed ranges.
-  void leave_out(uint64_t ticks) {
-    for (uint32_t i = 0; i < depth_.load(kRelaxed); ++i) pushed_[i].start_ticks += ticks;
-  }
+  // The profiler held this thread up, which is no part of its open ranges' time.
+  void leave_out(uint32_t held_us);
 
   void set_region(bool open);
   // At the end of the thread or the process: one name that is open many times lacks its pops.
@@ -160,6 +158,7 @@ class Thread {
     range.recorded = session_.is_recording();
     range.opens_region = name.opens_region;
     range.frame_token = 0;
+    range.held_us = 0;
     if (session_.trailer->is_frame(name.ref) && range.recorded) [[unlikely]] {
       range.frame_token = frames.open(*this, name.ref);
     }
@@ -173,9 +172,13 @@ class Thread {
     if (range.recorded) [[likely]] {
       // The counters of two cores can differ by a few ticks.
       const uint64_t ticks = end_ticks > range.start_ticks ? end_ticks - range.start_ticks : 0;
-      write(range.name, ticks, [&](ring::RingWriter& writer) {
-        writer.write_range(range.name, range.parent, range.thread, range.start_ticks, ticks);
-      });
+      if (range.held_us != 0) [[unlikely]] {
+        write_held(range, ticks);
+      } else {
+        write(range.name, ticks, [&](ring::RingWriter& writer) {
+          writer.write_range(range.name, range.parent, range.thread, range.start_ticks, ticks);
+        });
+      }
       if (range.frame_token != 0) [[unlikely]] {
         frames.close(*this, range, ticks);
       }
@@ -194,6 +197,7 @@ class Thread {
   }
 
   ring::NameRef innermost_with_started();
+  void write_held(const OpenRange& range, uint64_t duration_ticks);
   void give_up_old_range();
   void remove_pushed(uint32_t index);
   int pop_out_of_order(const Domain& domain, uint64_t end_ticks);

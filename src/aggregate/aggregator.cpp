@@ -285,20 +285,24 @@ void Aggregator::add_drawn_call(const ApiEvent& event, double variance_ns2) {
   tables.add_to_single_metric({Metric::kTimedCalls, event.name, kNoName, MetricSum::of(1)});
 }
 
-void Aggregator::add(const RangeEvent& event) {
+void Aggregator::add(const RangeEvent& event, int64_t held_ns) {
   State& s = *state_;
   const int64_t end_ns = event.start_ns + event.duration_ns;
   ProcessTables& tables = s.windows.at(end_ns, event.process);
-  const ProcessTables::NamedRow& named = s.count(tables, event.name, event.duration_ns);
+  const int64_t own_ns = event.duration_ns - held_ns;
+  const ProcessTables::NamedRow& named = s.count(tables, event.name, own_ns);
   if (named.is_mark) {
     // Only a name's first mark, so that one made every frame does not hide the rare ones.
     if (named.row.totals.calls == 1 && s.windows.at(end_ns).mark_notes++ < kMarkNotesPerWindow) {
       add(Note{event.start_ns, NoteKind::kMark, s.names.find(event.name)->text});
     }
   } else if (event.parent != kNoName) {
-    s.count_inside(tables, event.parent, event.name, NameKind::kRange, event.duration_ns);
+    s.count_inside(tables, event.parent, event.name, NameKind::kRange, own_ns);
   }
-  if (named.is_frame) s.range_periods.add(event.start_ns, event.process, event.name);
+  if (named.is_frame) {
+    s.range_periods.add(event.start_ns, event.process, event.name);
+    if (held_ns != 0) s.range_periods.interrupt(end_ns - 1);
+  }
   s.keep(&Trace::ranges, event);
 }
 

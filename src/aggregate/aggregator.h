@@ -64,7 +64,8 @@ class Aggregator {
   // Calls whose duration is an estimate, and the sample that such estimates come from.
   void add_estimated(const ApiEvent& event, OpenRanges ranges, uint64_t calls);
   void add_drawn_call(const ApiEvent& event, double variance_ns2);
-  void add(const RangeEvent& event);
+  // `held_ns` of it were the profiler's own, and stay out of every table. A trace has it whole.
+  void add(const RangeEvent& event, int64_t held_ns = 0);
   void add(const Sample& sample, const std::vector<SensorInfo>& sensors);
   void add(Note note);
   void add(int64_t time_ns, ProcessId process, const MetricRow& row, GpuIndex gpu = 0);

@@ -30,9 +30,7 @@ class AttachedProcess::Visitor {
         latest_ns_(static_cast<double>(now_ns) + kFutureSlackNs) {}
 
   void operator()(const ring::RangeRecord& record) {
-    const NameId parent = record.head.detail() == 0
-                              ? kNoName
-                              : names_.resolve(record.head.detail(), NameKind::kRange).id;
+    const NameId parent = range_or_none(record.head.detail());
     const ProcessNames::Entry& name = names_.resolve(record.head.name(), NameKind::kRange);
     RangeEvent event{0, 0, id_, name.id, record.head.thread(), parent};
     if (!place(event, name.kind == NameKind::kRange || name.kind == NameKind::kMark,
@@ -45,6 +43,18 @@ class AttachedProcess::Visitor {
       process_.miss_deadline(event, event.duration_ns, name.deadline_ns);
     }
     if (names_.has_frames()) frames_.add_range(event);
+  }
+
+  void operator()(ring::Head head, const ring::HeldRangeRecord& record, std::span<ring::NameRef>) {
+    const NameId parent = range_or_none(record.parent);
+    const ProcessNames::Entry& name = names_.resolve(record.name, NameKind::kRange);
+    RangeEvent event{0, 0, id_, name.id, head.thread(), parent};
+    if (!place(event, name.kind == NameKind::kRange, clock_.time_ns(record.start_ticks),
+               clock_.duration_ns(record.duration_ticks))) {
+      return;
+    }
+    run_.aggregator.add(event, std::min(record.held_us * kMicrosecondNs, event.duration_ns));
+    run_.recorder.add(event);
   }
 
   void operator()(ring::Head head, const ring::ApiRecord& record, std::span<ring::NameRef> ranges) {
@@ -115,9 +125,7 @@ class AttachedProcess::Visitor {
 
   void operator()(ring::Head, const ring::NodeRecord& node, std::span<ring::NameRef> ranges) {
     to_ids(ranges);
-    const NameId graph = process_.graph_names_.of(
-        node.graph,
-        node.launch_range == 0 ? kNoName : names_.resolve(node.launch_range, NameKind::kRange).id);
+    const NameId graph = process_.graph_names_.of(node.graph, range_or_none(node.launch_range));
     const MetricSum time =
         MetricSum::of(static_cast<double>(std::max<int64_t>(node.duration_ns, 0)));
     const auto add = [&](Metric metric, NameId name) {
@@ -211,6 +219,10 @@ class AttachedProcess::Visitor {
  private:
   static MemoryKind known(MemoryKind kind) {
     return kind <= MemoryKind::kManagedStatic ? kind : MemoryKind::kUnknown;
+  }
+
+  NameId range_or_none(ring::NameRef ref) {
+    return ref == 0 ? kNoName : names_.resolve(ref, NameKind::kRange).id;
   }
 
   int64_t time_of(uint64_t ticks) const {

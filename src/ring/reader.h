@@ -137,6 +137,8 @@ uint64_t SegmentReader::visit_other(Head head, const uint64_t* words, uint64_t a
       return visit_as<FrameRecord>(head, words, visitor);
     case kFrameEndType:
       return visit_as<FrameEndRecord>(head, words, visitor);
+    case kHeldRangeType:
+      return visit_as<HeldRangeRecord>(head, words, visitor);
     default:
       return length;
   }

@@ -25,6 +25,7 @@ enum OtherType : uint32_t {
   kFrameEndType = 5,
   kRepeatType = 6,
   kNodeType = 7,
+  kHeldRangeType = 8,
 };
 
 inline constexpr uint32_t kMaxOpenRanges = 128;
@@ -179,6 +180,17 @@ struct FrameEndRecord {
   static constexpr OtherType kType = kFrameEndType;
   int64_t end_ns;  // CLOCK_MONOTONIC; 0 if it will never be known.
   NameRef token;
+  uint8_t ranges;
+};
+
+// In place of the RangeRecord of a range whose thread --metrics held up.
+struct HeldRangeRecord {
+  static constexpr OtherType kType = kHeldRangeType;
+  uint64_t start_ticks;
+  uint64_t duration_ticks;
+  uint32_t held_us;  // The part that was not the program's own.
+  NameRef name;
+  NameRef parent;
   uint8_t ranges;
 };
 

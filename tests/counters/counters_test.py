@@ -1,6 +1,7 @@
 """`--metrics` on the rig. NVIDIA's planner is real, and tests/rig/nvperf makes up the values."""
 
 import csv
+import json
 import re
 import subprocess
 from typing import Any
@@ -85,13 +86,27 @@ class Counters(Case):
         self.assertEqual(bounds(), [None, "compute", "too_small", None])
 
     def test_the_profilers_delay_is_in_no_table(self) -> None:
-        script = "repeat 10 { push step kernel copy 1000000 sync pop }"
-        report = self.profile(script, "--collect", "api", RIG_PASS_MS="400")
-        step = by_name(report["ranges"])["step"]
-        self.assertEqual((step["calls"], step["gpu_ns"]), (10, 10_000_000))
-        self.assertGreater(step["min_ns"], 990_000)
-        self.assertLess(step["max_ns"], 400_000_000)
-        self.assertEqual(calls(report["api"])["cudaLaunchKernel"], 7)
+        for opens, closes in (("push", "pop"), ("start", "end")):
+            with self.subTest(opens=opens):
+                script = f"repeat 10 {{ {opens} step kernel copy 1000000 sync {closes} }}"
+                flags = ["--collect", "api", "--frame", "step"]
+                report = self.profile(script, *flags, RIG_PASS_MS="400")
+                step = by_name(report["ranges"])["step"]
+                self.assertEqual((step["calls"], step["gpu_ns"]), (10, 10_000_000))
+                self.assertGreater(step["min_ns"], 990_000)
+                frame = report["frame"]
+                for row in (step, frame["latency"], frame["period"]):
+                    self.assertLess(row["max_ns"], 400_000_000)
+                self.assertEqual(calls(report["api"])["cudaLaunchKernel"], 7)
+
+    def test_a_trace_shows_a_held_range_around_its_kernels(self) -> None:
+        script = "push step kernel a 1000 kernel b 1000 sync pop"
+        self.profile(script, "--trace", RIG_PASS_MS="100")
+        self.call([JETPROF, "export", "-o", "trace.json", "run.jprof"])
+        trace = json.loads((self.folder / "trace.json").read_text())
+        events = by_name([each for each in trace["traceEvents"] if each["ph"] == "X"])
+        self.assertLess(events["step"]["ts"], events["a"]["ts"])
+        self.assertGreater(events["step"]["dur"], 200_000)
 
     def test_other_threads_do_not_take_a_kernels_counters(self) -> None:
         script = "spawn { kernel gemm 1000 } sleep 20 repeat 20 { kernel copy 1000 } join sync"

@@ -63,6 +63,7 @@ class Subject {
       light.write_other(ring::TimingRecord{ticks, i, 40, 30, 900, 10, work, token});
       light.write_other(ring::FrameRecord{ticks, 90, 1, 2, 3, range, token, 1}, 9);
       light.write_other(ring::FrameEndRecord{time_ns + 100, token});
+      light.write_other(ring::HeldRangeRecord{ticks, 90, i, range, range}, 9);
       gpu.write_other(ring::NodeRecord{50, i, range, kernel}, 0, open);
     }
     segment.gpu.status = static_cast<uint32_t>(GpuStatus::kTracing);

@@ -43,13 +43,16 @@ def program() -> str:
     return str(path)
 
 
-def steps(trial: Trial, words: str) -> List[str]:
-    """The command, if this libcupti can read counters."""
+def need_counters(trial: Trial) -> None:
     beside = [Path(path).with_name("libnvperf_host.so") for path in trial.cupti.flags[1:]]
     if trial.cupti.version < 20 or not all(path.exists() for path in beside):
         raise Skip(
             "it needs libcupti 12.2 or later with its libnvperf_host; see gpu-kit --counters"
         )
+
+
+def steps(trial: Trial, words: str) -> List[str]:
+    need_counters(trial)
     return [program(), *words.split()]
 
 
@@ -110,6 +113,21 @@ def counters_survive_graphs_resets_and_threads(trial: Trial) -> None:
     expect_whole(report)
 
 
+@test(alone=True)
+def counters_keep_their_delay_out_of_ranges(trial: Trial) -> None:
+    """The first measurement takes 0.4 s and each later one 25 ms."""
+    need_counters(trial)
+    report = trial.profile("mix:30", *FOUR, "--frame", "frame")
+    bare = row(trial.profile("mix:30")["ranges"], "frame")
+    frame = row(report["ranges"], "frame")
+    trial.notes.append(
+        f"longest {frame['max_ns'] / 1e6:.1f} ms (without: {bare['max_ns'] / 1e6:.1f})"
+    )
+    assert measured(report) and frame["calls"] == 30
+    assert frame["total_ns"] < bare["total_ns"] + 20e6
+    assert report["frame"]["period"]["max_ns"] < bare["max_ns"] + 20e6
+
+
 @test(each_cupti=False, alone=True)
 def counters_give_up_beside_an_endless_kernel(trial: Trial) -> None:
     report = trial.profile(steps(trial, "endless"), *FOUR, "--kernels", "empty")
@@ -138,12 +156,14 @@ def counters_cost(trial: Trial) -> None:
     expect(measured(trial.report()), {"empty": 4})
 
 
-@test(each_cupti=False, alone=True)
+@test(alone=True)
 def counters_of_a_python_script_as_typed(trial: Trial) -> None:
+    need_counters(trial)
     model("eager", 1)
     (trial.folder / "script.py").write_text(SCRIPT)
     line = [kit.JETPROF, "--metrics", "achieved_occupancy", sys.executable, "script.py"]
-    output = trial.start(*line).finish()
+    chosen = [f"JETPROF_CUPTI={path}" for path in trial.cupti.flags[1:]]
+    output = trial.start("env", *chosen, *line).finish()
     found = re.findall(r"achieved_occupancy +Achieved Occupancy +(\S+)", output)
     assert len(found) >= 4 and all(0 < float(value) <= 1 for value in found), output
     assert "bound by compute" in output and "bound by memory" in output, output

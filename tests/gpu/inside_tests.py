@@ -72,8 +72,9 @@ def inside_a_graph_that_the_driver_launches(trial: Trial) -> None:
     assert any("nodes" in graph for graph in report["graphs"])
 
 
-@test(each_cupti=False, alone=True)
+@test(alone=True)
 def inside_a_graph_resnets_stages_agree_with_eager(trial: Trial) -> None:
+    need_cuda_12(trial, 22)
     report = trial.profile(model("stages", 50), "--graph-detail")
     eager = {r["name"][6:]: r["gpu_ns"] for r in report["ranges"] if r["name"].startswith("eager")}
     graphed = shares(row(report["graphs"], "frame")["ranges"])
