@@ -19,12 +19,10 @@ jetprof_folders(
   src/collect src/capture src/store src/link src/profile src/analysis src/input src/report
   src/export src/top src/web src/apps)
 
-if(CMAKE_CROSSCOMPILING)
-  # These run once for each report or request, so the board's package has them small and not quick.
-  foreach(folder IN ITEMS analysis report export top web apps)
-    target_compile_options(jetprof_${folder} PRIVATE $<$<CONFIG:Release>:-Os>)
-  endforeach()
-endif()
+# These run once for each report or request. Small code keeps the package and the daemon small.
+foreach(folder IN ITEMS analysis report export top web apps)
+  target_compile_options(jetprof_${folder} PRIVATE $<$<CONFIG:Release>:-Os>)
+endforeach()
 
 add_custom_target(product)
 add_dependencies(product jetprof jetprof-recv jetprof-agent)
