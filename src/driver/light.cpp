@@ -5,7 +5,6 @@
 #include "agent/guest.h"
 #include "agent/keeper.h"
 #include "driver/caller.h"
-#include "ring/pages.h"
 
 namespace jetprof::driver {
 namespace {
@@ -58,11 +57,7 @@ void Light::start() {
     light->terms.first_samples = kFreeSamples;
     light->terms.trailer = session->trailer;
     // Samples come so seldom that this ring would otherwise look like a slow leak for an hour.
-    const ring::RingPlace samples = ring::ring_place(ring::kGpuRing, ring::kDefaultRingBytes);
-    if (session->settings.ring_bytes >= ring::kDefaultRingBytes) {
-      ring::allocate_pages(reinterpret_cast<char*>(session->segment) + samples.offset_bytes,
-                           samples.words * 8);
-    }
+    session->writers[ring::kGpuRing].allocate_ahead();
     pthread_atfork(nullptr, nullptr, [] { shared.light = nullptr; });
     session->publish(GpuStatus::kSampling, kSamplingDetail);
     session->light = shared.light = light;

@@ -81,6 +81,12 @@ void RingWriter::attach(Segment& segment, uint32_t ring) {
   shed_ = segment.shed[ring % kShedStripes].data();
 }
 
+// A failure shows later, in allocate_more().
+void RingWriter::allocate_ahead() const {
+  constexpr uint64_t kMostWords = ring_place(kGpuRing, kDefaultRingBytes).words;
+  allocate_pages(words_, std::min(mask_ + 1, kMostWords) * 8);
+}
+
 // On the first lap only. The spare words cover a record that starts just before the step's end.
 bool RingWriter::allocate_more() {
   const uint64_t step =

@@ -23,6 +23,8 @@ NewSegment create_segment(uint64_t ring_bytes, TickSource ticks, bool forked);
 class alignas(kLineBytes) RingWriter {
  public:
   void attach(Segment& segment, uint32_t ring);
+  // Gives the ring its pages now, but no more than the largest ring has by default.
+  void allocate_ahead() const;
 
   void write_range(NameRef name, NameRef parent, uint32_t thread, uint64_t start_ticks,
                    uint64_t duration_ticks) {
