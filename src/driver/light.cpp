@@ -10,7 +10,9 @@ namespace jetprof::driver {
 namespace {
 
 constexpr int32_t kFreeSamples = 1024;
+// The keeper reads events this often, until none has been pending for a while.
 constexpr int64_t kReadPeriodNs = 50 * kMillisecondNs;
+constexpr int64_t kKeepReadingNs = 2 * kSecondNs;
 
 pthread_mutex_t start_lock = PTHREAD_MUTEX_INITIALIZER;
 // It stays so in a child of fork, which cannot use its parent's CUDA.
@@ -56,6 +58,7 @@ void Light::start() {
     light->terms.ticks_per_us = measure_ticks_per_us(*session);
     light->terms.first_samples = kFreeSamples;
     light->terms.trailer = session->trailer;
+    light->busy_until_ns_ = monotonic_ns() + kKeepReadingNs;
     // Samples come so seldom that this ring would otherwise look like a slow leak for an hour.
     session->writers[ring::kGpuRing].allocate_ahead();
     pthread_atfork(nullptr, nullptr, [] { shared.light = nullptr; });
@@ -154,9 +157,8 @@ int64_t Light::run_round() {
   const int64_t now_ns = monotonic_ns();
   if (events.read_finished(*session)) {
     terms.keeper_ticks += session->now_ticks() - from_ticks;
-    busy_until_ns_ = now_ns + 2 * kSecondNs;
+    busy_until_ns_ = now_ns + kKeepReadingNs;
   }
-  if (busy_until_ns_ == 0) busy_until_ns_ = now_ns + 2 * kSecondNs;
   return now_ns < busy_until_ns_ ? kReadPeriodNs : INT64_MAX;
 }
 
