@@ -38,16 +38,16 @@ Caller::Passed Caller::pass_timed(const Invocation& invocation, const Placed& pl
       EventPool::record(*ticket.slot, stream)) {
     const uint64_t recorded_ticks = session_->now_ticks();
     EventPool::Slot& slot = *ticket.slot;
-    Queueing queueing = Queueing::kIdle;
+    Queueing queueing = placed.work.blocks ? Queueing::kBlocking : Queueing::kIdle;
     if (!placed.work.blocks) {
       const uint32_t count = samples_[was_idle ? 1 : 0]++;
       const bool wants_pair = count < kSamplesPerEmptyPair || count % kSamplesPerEmptyPair == 0;
       if (wants_pair && !EventPool::record(slot, stream)) --slot.recorded;
-    }
-    if (!was_idle && !placed.work.blocks) {
-      const RelaxedCaptureMode relaxed;
-      const bool has_begun = cuda.query_event(slot.events[0]) == CUDA_SUCCESS;
-      queueing = has_begun ? Queueing::kBecameIdle : Queueing::kBehindWork;
+      if (!was_idle) {
+        const RelaxedCaptureMode relaxed;
+        const bool has_begun = cuda.query_event(slot.events[0]) == CUDA_SUCCESS;
+        queueing = has_begun ? Queueing::kBecameIdle : Queueing::kBehindWork;
+      }
     }
     const auto token = std::ranges::find_if(placed.ranges, ring::is_frame_token);
     slot.sets_clock = sets_clock;
@@ -57,7 +57,7 @@ Caller::Passed Caller::pass_timed(const Invocation& invocation, const Placed& pl
                    .launch_ticks = passed.end_ticks - passed.start_ticks,
                    .work = name_of(placed.work),
                    .frame_token = token != placed.ranges.end() ? *token : 0,
-                   .queueing = placed.work.blocks ? Queueing::kBlocking : queueing,
+                   .queueing = queueing,
                    .device = static_cast<uint8_t>(device_)};
     if (events.is_filling(ticket)) agent::wake_keeper(*session_);
     EventPool::submit(ticket);
