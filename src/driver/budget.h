@@ -45,7 +45,7 @@ class Budget {
   // Whether this call's own cost is to be measured.
   bool clocks_call() const { return (random_ >> 32 & (calls_per_clocked_ - 1)) == 0; }
   uint32_t calls_per_clocked() const { return calls_per_clocked_; }
-  // It includes reading the clock, which about makes up for the way in, which it lacks.
+  // `ticks` hold one reading of the clock and lack the thunk, which about cancel out.
   void note_call_cost(uint64_t ticks);
   void next_call() {
     random_ = random_ * 6364136223846793005U + 1442695040888963407U;

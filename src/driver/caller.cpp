@@ -10,7 +10,7 @@ namespace jetprof::driver {
 namespace {
 
 constexpr float kClockPeriodUs = 250'000;
-// So often each site takes the long path again, where a rare one is likely to be timed.
+// Once a generation each site takes the long path again, where a rare one is likely to be timed.
 constexpr uint32_t kEpochsPerGeneration = 16;
 
 uint64_t block_of(const Work& work, const KernelCache::Kernel& kernel) {

@@ -21,10 +21,10 @@ class Caller {
 
   // Takes the short path where it can.
   CUresult call_shortly(const Invocation& invocation);
-
-  // Before anything else asks the thread for its ranges, which hides that they have changed.
-  void end_series();
   CUresult call_slowly(const Invocation& invocation) { return call(invocation, 0); }
+
+  // Call it before Thread::open_ranges(), after which a series cannot tell that they have changed.
+  void end_series();
 
   bool open_frame(uint32_t place, ring::NameRef name);
   uint8_t close_frame(uint32_t place, ring::NameRef token);
@@ -37,7 +37,7 @@ class Caller {
     std::span<const ring::NameRef> ranges;
     RangeSource source;
     uint32_t stream;
-    uint64_t surroundings;  // A hash of those.
+    uint64_t surroundings;  // A hash of the three before.
     uint64_t site;
   };
   struct Passed {

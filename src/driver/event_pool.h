@@ -48,7 +48,7 @@ class EventPool {
   // At any time, and with any ticket.
   static void give_back(Ticket& ticket);
 
-  // These write what has been measured to the GPU's ring. False if no event was pending.
+  // These two write what has been measured to the GPU's ring. False if no event was pending.
   bool read_finished(agent::Session& session);
   // The gate is shut.
   void destroy_all(agent::Session& session);

@@ -51,7 +51,7 @@ class FrameEnd {
     if (queue.stream == CU_STREAM_LEGACY) legacy_launches_ += count;
   }
   void mark(Queue queue, EventPool& events);
-  // Another thread has launched for this one, on the stream that it used last.
+  // Work that no mark can follow: part of a list, or launched for this thread by another.
   void launched_for_it(Queue queue);
   // With no stream, for the whole context.
   void waited(Queue queue);

@@ -10,8 +10,7 @@
 
 namespace jetprof::driver {
 
-// A driver before 12.3 cannot name a handle, so the names are noted as the program asks for
-// handles.
+// A driver before 12.3 cannot name a handle, so each name is noted as the program looks it up.
 void note_kernel_name(void* handle, const char* name);
 void note_kernel_alias(void* handle, void* same_kernel);
 

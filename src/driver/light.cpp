@@ -99,7 +99,7 @@ CUresult Light::follow_memory(const Invocation& call) {
   return result;
 }
 
-// The calls that are in no table, but change what handles mean.
+// The calls that count also while recording is off, and any call before the level has started.
 [[gnu::noinline]] CUresult Light::follow(const Invocation& call, Light* light) {
   const Action action = call.hook.meaning.action;
   if (action == kGetProcAddress) return get_proc_address(call);

@@ -5,8 +5,7 @@
 //   program -> libjetprof-light.so -> hook -> Light::on_call -> Caller -> the driver
 //
 // A Caller writes a LaunchRecord or a RepeatRecord for each operation, and puts events around a
-// few. The keeper reads those and writes TimingRecords, from which the collector estimates the
-// rest.
+// few. The keeper turns those into TimingRecords, from which the collector estimates the rest.
 
 #include "agent/inheritance.h"
 #include "agent/light_level.h"
@@ -37,8 +36,7 @@ class Light final : public agent::LightLevel {
     std::atomic<Light*> light;  // Null before CUDA starts, and in a child of fork.
     ring::Control* control;
     std::atomic<uint32_t> open_captures;
-    std::atomic<uint32_t>
-        unloads;  // Of modules and contexts: handles may have been given out anew.
+    std::atomic<uint32_t> unloads;  // Of modules and contexts, whose handles may be reused.
   };
   static inline Shared shared;
 

@@ -63,8 +63,7 @@ bool is_pageable(uint64_t address);
 constexpr bool is_list(Action action) { return action == kLaunchList || action == kCopyList; }
 // How many operations a list has.
 size_t length_of(const Invocation& list);
-// False if there is no work. `index` is for a list, which is read only once the driver has taken
-// it.
+// False if there is no work. `index` is for a list, which the driver must have accepted first.
 bool describe(const Invocation& invocation, size_t index, Work& work);
 
 }  // namespace jetprof::driver

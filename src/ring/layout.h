@@ -182,8 +182,7 @@ struct Identity {
 enum FaultBit : uint32_t {
   kCopiesRefused = 1,
   kMemsetsRefused = 2,
-
-  kIdsRepeat = 4
+  kIdsRepeat = 4,  // A launch had the correlation id of the call before it.
 };
 
 struct Device {
@@ -239,10 +238,10 @@ struct Trailer {
   // The light level adds, the collector takes: its own time, and what its budget is a share of.
   alignas(kLineBytes) std::atomic<uint64_t> own_ticks;
   std::atomic<uint64_t> working_ticks;
-  // Likewise, of cuLaunchKernel and cuLaunchKernelEx; repeats that failed or were shed.
+  // Likewise: repeats that failed or were shed, of cuLaunchKernel and of cuLaunchKernelEx.
   std::array<std::atomic<uint64_t>, 2> shed_unclocked_calls;
   std::atomic<uint32_t> forgotten_repeats;  // The collector adds 1 to have each described again.
-  std::atomic<NameRef> unknown_call;  // One that the driver has and the light level does not know.
+  std::atomic<NameRef> unknown_call;        // One whose GPU work the light level cannot count.
 
   // Whether each range is a frame. The agent sets that by its environment when it stores the name,
   // and the collector by its own settings when it first meets it.
