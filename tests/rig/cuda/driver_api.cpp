@@ -1,6 +1,6 @@
-// The real functions that a program needs to load PTX and launch its kernels, and the runtime's
-// that take no arguments. No PTX is run: a kernel lasts as many nanoseconds as its first
-// argument says, or with none $RIG_KERNEL_NS, 5 µs by default. One called "fault" does.
+// The real functions for modules, launches and memory, and the runtime's that take no arguments.
+// No PTX is run and no byte is moved: a kernel lasts as many nanoseconds as its first argument
+// says, or with none $RIG_KERNEL_NS, 5 µs by default. One called "fault" fails the context.
 
 #pragma GCC visibility push(default)
 #include <cuda.h>

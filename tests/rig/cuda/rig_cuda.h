@@ -7,7 +7,7 @@
 // launch returns at once, and the work takes its duration in real time, after earlier work on its
 // stream. A runtime call has the matching driver call inside it, with the same correlation id.
 //
-// The library also has the part of the real API that needs no GPU memory: see driver_api.cpp.
+// The library also has part of the real API: see driver_api.cpp and streams.cpp.
 
 #include <stdint.h>
 

@@ -5,7 +5,7 @@
 //
 //   kernel NAME NS, copy NS, memset NS, graph NAME NODES NS    on the thread's own stream
 //   instantiate NAME NODES NS COPY_NS, launch-graphs, destroy-graphs    graphs that are kept
-//   node NAME NS, end-capture, update    a graph node by node; the last ends in the latest graph
+//   node NAME NS              captures one; end-capture makes a graph, update changes the latest
 //   short-graph               instantiates, launches and destroys one
 //   stream N                  the thread's stream from now on
 //   helper { }                a thread on the same stream, which is waited for
