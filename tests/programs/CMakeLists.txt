@@ -9,8 +9,7 @@ test_program(four-threads four_threads.cpp)
 test_program(nvtx-calls nvtx_calls.cpp)
 test_program(nvtx-payloads nvtx_payloads.cpp)
 
-add_executable(driver-calls driver_calls.cpp)
-target_link_libraries(driver-calls PRIVATE rig_cuda dep::cuda Threads::Threads ${CMAKE_DL_LIBS})
-set_target_properties(driver-calls PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/rig)
+test_program(driver-calls driver_calls.cpp)
+target_link_libraries(driver-calls PRIVATE rig_cuda)
 # LD_LIBRARY_PATH must be able to choose another stand-in driver.
 target_link_options(driver-calls PRIVATE -Wl,--enable-new-dtags)
