@@ -11,12 +11,11 @@ import signal
 import sqlite3
 import subprocess
 import sys
-import time
 from contextlib import closing
 from pathlib import Path
 from typing import Any
 
-from support import BUILD, Case, Command
+from support import BUILD, Case, Command, calls
 
 JETPROF = BUILD / "bin/jetprof"
 PROGRAM = BUILD / "rig/driver-calls"
@@ -24,10 +23,6 @@ LIBRARY = BUILD / "lib/jetprof/libjetprof-light.so"
 LIGHT = ["--collect", "light", "--ring-size", "4MiB"]
 # With the whole budget, a busy machine's pauses do not keep frames from being measured.
 FRAMES = ["--frame", "frame", "--overhead", "100"]
-
-
-def calls(rows: list[Any]) -> dict[str, int]:
-    return {row["name"]: row["calls"] for row in rows}
 
 
 def named(rows: list[Any], name: str) -> Any:
@@ -42,19 +37,11 @@ class Light(Case):
     def run_program(
         self, words: list[Any], *flags: str, env: dict[str, str] | None = None, status: int = 0
     ) -> str:
-        result = subprocess.run(
-            [JETPROF, "run", "-q", "-o", self.capture, *LIGHT, *flags, "--", *words],
-            env={**os.environ, **(env or {})},
-            cwd=self.folder,
-            capture_output=True,
-            text=True,
-        )
-        self.assertEqual(result.returncode, status, result.stdout + result.stderr)
-        return result.stdout
+        command: Command = [JETPROF, "run", "-q", "-o", self.capture, *LIGHT, *flags, "--", *words]
+        return self.call(command, status, env or {}).stdout
 
     def last_report(self, *flags: str) -> Any:
-        command: Command = [JETPROF, "report", "--format", "json", *flags, self.capture]
-        return json.loads(self.call(command).stdout)
+        return self.report(*flags, self.capture)
 
     def profile(self, steps: str, *flags: str, way: str = "address2", **more: Any) -> Any:
         self.output = self.run_program([PROGRAM, way, *steps.split()], *flags, **more)
@@ -274,17 +261,9 @@ class Light(Case):
         self.addCleanup(daemon.kill)
 
         def ctl(verb: str) -> str:
-            return subprocess.run(
-                [JETPROF, "ctl", "--socket", socket, verb], capture_output=True, text=True
-            ).stdout
+            return self.call([JETPROF, "ctl", "--socket", socket, verb], status=None).stdout
 
-        def until(holds: Any) -> None:
-            deadline_s = time.monotonic() + 60
-            while not holds():
-                self.assertLess(time.monotonic(), deadline_s)
-                time.sleep(0.05)
-
-        until(lambda: ctl("status"))
+        self.eventually(lambda: ctl("status"))
         env: Command = [JETPROF, "env", "--socket", socket]
         docker = self.call([*env, "--format", "docker", "--preload", "/image/libgomp.so.1"])
         self.assertIn(
@@ -299,9 +278,9 @@ class Light(Case):
         script = f'{self.call(env).stdout}exec "{PROGRAM}" address2 {steps}'
         program = subprocess.Popen(["sh", "-c", script], cwd=self.folder, stdout=subprocess.PIPE)
         self.addCleanup(program.kill)
-        until(lambda: "at the light level" in ctl("status"))
+        self.eventually(lambda: "at the light level" in ctl("status"))
         top: Command = [JETPROF, "top", "--socket", socket, "--once"]
-        until(lambda: re.search(r"≈.* a$", self.call(top).stdout, re.MULTILINE))
+        self.eventually(lambda: re.search(r"≈.* a$", self.call(top).stdout, re.MULTILINE))
         self.assertIn("napshot", ctl("snapshot"))
         ctl("stop")
         (self.folder / "1").touch()
