@@ -38,6 +38,12 @@ AttachedProcess::AttachedProcess(std::unique_ptr<ring::SegmentReader> segment, P
   publish(first);
 }
 
+AttachedProcess::~AttachedProcess() {
+  for (const NameId name : memory_kind_names_) {
+    if (name != kNoName) run_.aggregator.release(name);
+  }
+}
+
 void AttachedProcess::publish(const ProcessInfo& changed) {
   if (changed == info_) return;
   info_ = changed;

@@ -32,6 +32,7 @@ class AttachedProcess {
 
   AttachedProcess(std::unique_ptr<ring::SegmentReader> segment, ProcessId id, const Run& run,
                   TickClock& clock, int64_t now_ns, pid_t peer_pid = 0);
+  ~AttachedProcess();
 
   const ProcessInfo& info() const { return info_; }
   ring::SegmentReader& segment() { return *segment_; }
@@ -97,7 +98,7 @@ class AttachedProcess {
   CallEstimator calls_{run_.aggregator};
   GraphNames graph_names_{run_.aggregator};
   std::bitset<ring::kAccounts> accounts_with_bytes_;
-  std::array<bool, ring::kFirstRangeAccount - ring::kFirstKindAccount> holds_kind_name_{};
+  std::array<NameId, ring::kFirstRangeAccount - ring::kFirstKindAccount> memory_kind_names_{};
   bool warned_of_allocations_ = false;
   RepeatableLaunches repeatable_;
   std::array<uint64_t, ring::kRings> last_launch_ticks_{};

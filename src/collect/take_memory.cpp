@@ -26,12 +26,10 @@ void AttachedProcess::take_memory(int64_t time_ns) {
     if (index >= ring::kFirstRangeAccount) {
       row.range = names_.resolve(account.range, NameKind::kRange).id;
     } else if (index != ring::kProcessAccount) {
-      row.name = run_.aggregator.name(NameKind::kMark,
-                                      kAllocationKindNames[index - ring::kFirstKindAccount]);
-      // It stays defined, so that the stream does not carry it again with each window.
-      if (std::exchange(holds_kind_name_[index - ring::kFirstKindAccount], true)) {
-        run_.aggregator.release(row.name);
-      }
+      const size_t kind = index - ring::kFirstKindAccount;
+      NameId& name = memory_kind_names_[kind];
+      if (name == kNoName) name = run_.aggregator.name(NameKind::kMark, kAllocationKindNames[kind]);
+      row.name = name;
     }
     const auto add = [&](Metric metric, auto value) {
       row.metric = metric;
