@@ -358,6 +358,13 @@ void Aggregator::add_cupti_overhead(int64_t time_ns, ProcessId process, int64_t 
   state_->windows.at(time_ns, process).cupti_overhead_ns() += duration_ns;
 }
 
+void Aggregator::end_process(ProcessId process) {
+  State& s = *state_;
+  if (s.frame_names.empty()) return;
+  s.kernel_periods.interrupt(s.windows.latest_end_ns(), process);
+  s.range_periods.interrupt(s.windows.latest_end_ns(), process);
+}
+
 void Aggregator::sweep_gpu_until(int64_t time_ns) {
   state_->overlap.sweep_until(time_ns);
   state_->kernel_periods.sweep_until(time_ns);

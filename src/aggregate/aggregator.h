@@ -76,6 +76,8 @@ class Aggregator {
   void add_loss(int64_t time_ns, ProcessId process, const Loss& loss);
   void add_cupti_overhead(int64_t time_ns, ProcessId process, int64_t duration_ns);
 
+  // The caller has added all of its events.
+  void end_process(ProcessId process);
   // The caller has added all GPU events that start before this. Overlap is swept up to here.
   void sweep_gpu_until(int64_t time_ns);
 

@@ -20,7 +20,9 @@ void FramePeriods::sweep_until(int64_t time_ns) {
   for (; next != waiting_.end() && next->first < time_ns; ++next) {
     const auto& [start_ns, source] = *next;
     if (source.second == kNoName) {
-      last_start_ns_.clear();
+      const ProcessId ended = source.first;
+      std::erase_if(last_start_ns_,
+                    [ended](const auto& each) { return ended == 0 || each.first.first == ended; });
       continue;
     }
     const auto [last, is_first] = last_start_ns_.try_emplace(source, start_ns);

@@ -266,6 +266,7 @@ void AttachedProcess::detach(int64_t now_ns, bool alive) {
   take_counters(now_ns, true);
   drain(now_ns, true);
   set_region(now_ns, true);
+  run_.aggregator.end_process(info_.id);
   ProcessInfo last = info_;
   last.state = exited  ? ProcessState::kExited
                : alive ? ProcessState::kRunning

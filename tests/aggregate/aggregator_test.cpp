@@ -176,6 +176,21 @@ TEST_F(AggregatorTest, APauseIsNoFramePeriod) {
   EXPECT_EQ(windows().at(0).processes.at(0).frame_periods.at(0).totals, (Totals{2, 67, 33, 34}));
 }
 
+TEST_F(AggregatorTest, OnlyTheLastFrameOfAProcessThatEndedIsForgotten) {
+  Aggregator aggregator({.window_ns = 100, .is_frame = [](const Name&) { return true; }}, log);
+  const NameId frame = aggregator.name(NameKind::kRange, "frame");
+  aggregator.add(RangeEvent{0, 1, 1, frame});
+  aggregator.add(RangeEvent{33, 1, 1, frame});
+  aggregator.add(RangeEvent{10, 1, 2, frame});
+  aggregator.end_process(1);
+  for (const ProcessId process : {1U, 2U}) aggregator.add(RangeEvent{150, 1, process, frame});
+  aggregator.finish({.time_ns = 200});
+  const std::vector<Window> all = windows();
+  EXPECT_EQ(all.at(0).processes.at(0).frame_periods.at(0).totals, (Totals{1, 33, 33, 33}));
+  EXPECT_TRUE(all.at(1).processes.at(0).frame_periods.empty());
+  EXPECT_EQ(all.at(1).processes.at(1).frame_periods.at(0).totals, (Totals{1, 140, 140, 140}));
+}
+
 TEST_F(AggregatorTest, TheTraceSaysWhereItStops) {
   Aggregator aggregator({.trace_events = 2}, log);
   const NameId name = aggregator.name(NameKind::kApi, "cudaFree");
