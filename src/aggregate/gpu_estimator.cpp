@@ -179,10 +179,14 @@ int64_t GpuEstimator::flush(int64_t watermark_ns) {
     const int64_t kept_from_ns = watermark_ns - kIdleHistoryNs;
     const bool is_crowded = histories_.size() > kMostHistories / 2;
     for (auto each = histories_.begin(); each != histories_.end();) {
-      // A sample whose launch was shed is never claimed.
-      std::erase_if(each->second.unclaimed,
-                    [&](const Sample& sample) { return sample.time_ns < kept_from_ns; });
-      each = is_crowded && each->second.used_ns < kept_from_ns ? histories_.erase(each) : ++each;
+      History& history = each->second;
+      // Its launch was shed, or its window is a long one. It may still stand for others.
+      const auto is_old = [&](const Sample& sample) { return sample.time_ns < kept_from_ns; };
+      for (const Sample& sample : history.unclaimed) {
+        if (is_old(sample)) history.add(sample);
+      }
+      std::erase_if(history.unclaimed, is_old);
+      each = is_crowded && history.used_ns < kept_from_ns ? histories_.erase(each) : ++each;
     }
   }
   return windows_.empty() ? watermark_ns : std::min(watermark_ns, windows_.begin()->second.from_ns);

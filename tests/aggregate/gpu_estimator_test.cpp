@@ -93,6 +93,21 @@ TEST(GpuEstimator, ALaunchWaitsForALateSampleButNotForEver) {
   EXPECT_EQ(sums_in(log).untimed_calls, 1U);
 }
 
+TEST(GpuEstimator, ASampleEarlyInALongWindowStillStandsForItsSite) {
+  test::RecordLog log;
+  Aggregator aggregator({.window_ns = kMinuteNs}, log);
+  GpuEstimator estimator(aggregator, 1);
+  const NameId name = aggregator.name(NameKind::kKernel, "layer");
+  for (int i = 0; i < 3; ++i) estimator.add_launch(1000, {.time_ns = 5, .name = name}, {});
+  estimator.add_sample(1000, 5, name, {1e3});
+  estimator.add_launch(2000, {.time_ns = 6, .name = name}, {});
+  estimator.add_sample(2000, 6, name, {9e3});
+  estimator.flush(40 * kSecondNs);
+  estimator.flush(kMinuteNs);
+  aggregator.finish({.time_ns = kMinuteNs});
+  EXPECT_EQ(sums_in(log).timed, (Totals{4, 12'000, 1000, 9000}));
+}
+
 // The medians of an H100's samples, and CUPTI's time for the same kernel.
 TEST(EventBias, RealSamplesComeWithinTheirDoubtOfCupti) {
   EventBias bias;
