@@ -379,7 +379,6 @@ void Aggregator::close_windows(Summary summary) {
 void Aggregator::finish(Summary summary) {
   sweep_gpu_until(INT64_MAX);
   state_->pauses.sweep_until(summary.time_ns);
-  state_->range_periods.sweep_until(INT64_MAX);
   state_->write_summary(std::move(summary), state_->windows.latest_end_ns());
 }
 

@@ -4,6 +4,7 @@
 // the last one of its name that was drawn at random to be clocked.
 
 #include <algorithm>
+#include <array>
 #include <utility>
 
 #include "aggregate/aggregator.h"

@@ -43,7 +43,6 @@ GpuEstimator::Cell& GpuEstimator::cell_of(uint64_t site, const Launch& launch, O
     return *cell;
   }
   if (last_->cells.size() >= kMostCells) {
-    while (last_ != nullptr) flush_first_window();
     while (windows_.contains(last_end_ns_)) flush_first_window();
     return cell_of(site, launch, ranges);
   }
