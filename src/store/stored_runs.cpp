@@ -9,6 +9,7 @@
 #include "capture/capture_file.h"
 #include "model/error.h"
 #include "os/clock.h"
+#include "os/folders.h"
 #include "text/text.h"
 
 namespace jetprof {
@@ -18,17 +19,6 @@ namespace fs = std::filesystem;
 
 // A scan's result is used for this many times as long as the scan took.
 constexpr int64_t kFreshFactor = 10;
-
-// Files come and go meanwhile, and a folder that cannot be read has none.
-std::vector<fs::path> entries_of(const fs::path& folder) {
-  std::vector<fs::path> paths;
-  std::error_code error;
-  for (fs::directory_iterator entry(folder, error); !error && entry != fs::end(entry);
-       entry.increment(error)) {
-    paths.push_back(entry->path());
-  }
-  return paths;
-}
 
 }  // namespace
 
@@ -93,10 +83,12 @@ RunIndex::Runs RunIndex::runs() {
   for (const Presence& each : presence_()) {
     scan.presence[fs::path(each.path).lexically_normal()] = each;
   }
-  for (const fs::path& entry : entries_of(folder_)) {
+  for (const std::string& name : names_in(folder_)) {
+    const fs::path entry = fs::path(folder_) / name;
     if (entry.extension() == ".jprof") add_file(scan, "", entry);
-    for (const fs::path& file : entries_of(entry)) {
-      if (file.extension() == ".jprof") add_file(scan, entry.filename(), file);
+    for (const std::string& inner : names_in(entry)) {
+      const fs::path file = entry / inner;
+      if (file.extension() == ".jprof") add_file(scan, name, file);
     }
   }
   std::vector<StoredRun> runs;
