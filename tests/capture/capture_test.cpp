@@ -1,115 +1,15 @@
-#include <gmock/gmock.h>
-#include <gtest/gtest.h>
+#include <unistd.h>
 
-#include <cstring>
+#include <algorithm>
+#include <cmath>
 #include <filesystem>
-#include <numeric>
 
-#include "capture/capture_file.h"
-#include "capture/crc32c.h"
-#include "capture/encoder.h"
-#include "capture/ledger.h"
-#include "support/child.h"
-#include "support/files.h"
-#include "support/record_log.h"
-#include "tests/capture/made_up_run.h"
+#include "tests/capture/capture_fixture.h"
 
 namespace jetprof::test {
 namespace {
 
 using testing::HasSubstr;
-
-const ReadOptions kCoarse = {.coarse = [](int64_t, int64_t) { return true; }};
-
-struct StoredBlock {
-  size_t begin, end;
-  BlockKind kind;
-};
-
-// By the lengths alone, as docs/format.md gives them.
-std::vector<StoredBlock> blocks_of(std::string_view bytes) {
-  std::vector<StoredBlock> blocks;
-  for (size_t at = 0; at < bytes.size(); at = blocks.back().end) {
-    uint32_t length = 0;
-    std::memcpy(&length, &bytes[at + 8], sizeof length);
-    blocks.push_back({at, at + 12 + length, parse_block(bytes.substr(at, 12 + length)).kind});
-  }
-  return blocks;
-}
-
-Tally tally_of(const std::vector<Record>& records) {
-  Tally tally;
-  for (const Record& record : records) tally.write(record);
-  return tally;
-}
-
-Summary summary_of(ProcessWindow process, int64_t second = 0) {
-  return {(second + 1) * kSecondNs, {}, {{second * kSecondNs, kSecondNs, {std::move(process)}}}};
-}
-
-TEST(Crc32c, GivesThePublishedValues) {
-  // The catalogue's check value, and RFC 3720, B.4.
-  std::string rising(32, 0);
-  std::iota(rising.begin(), rising.end(), 0);
-  for (const auto crc : {crc32c, crc32c_portable}) {
-    EXPECT_EQ(crc("123456789"), 0xe3069283);
-    EXPECT_EQ(crc(std::string(32, '\0')), 0x8a9136aa);
-    EXPECT_EQ(crc(std::string(32, '\xff')), 0x62a8ab43U);
-    EXPECT_EQ(crc(rising), 0x46dd794eU);
-  }
-}
-
-TEST(Ledger, KnowsTheGapsWhateverTheOrder) {
-  std::vector<uint64_t> numbers(200);
-  std::iota(numbers.begin(), numbers.end(), 0);
-  std::erase_if(numbers, [](uint64_t n) { return n < 2 || (n >= 50 && n < 57); });
-  std::shuffle(numbers.begin(), numbers.end(), std::mt19937(1));
-  Ledger ledger;
-  for (const uint64_t n : numbers) {
-    const Span span{n, 1, 2 * n, 2, static_cast<int64_t>(n), static_cast<int64_t>(n) + 1};
-    EXPECT_TRUE(ledger.add(span));
-    EXPECT_FALSE(ledger.add(span));
-  }
-  EXPECT_THAT(ledger.gaps(),
-              testing::ElementsAre(Span{0, 2, 0, 4, 0, 2}, Span{50, 7, 100, 14, 50, 57}));
-}
-
-TEST(Ledger, StaysBoundedAndStillCountsEveryMissingWindow) {
-  Ledger ledger;
-  for (uint64_t n = 0; n <= 40'000; n += 2) ledger.add({n, 1, n, 1});
-  EXPECT_LE(ledger.spans().size(), Ledger::kMaxGaps);
-  EXPECT_EQ(ledger.gaps().size() + ledger.given_up_windows(), 20'000U);
-}
-
-class Capture : public testing::Test {
- protected:
-  std::string store(const std::vector<Record>& records) {
-    CaptureWriter writer(path);
-    for (const Record& record : records) writer.write(record);
-    writer.close();
-    return contents(path);
-  }
-
-  template <typename Sink = RecordLog>
-  Sink read(const ReadOptions& options = {}) {
-    Sink sink;
-    read_capture(path, sink, options);
-    return sink;
-  }
-
-  std::string refusal_of(std::string_view bytes) {
-    write_file(path, bytes);
-    try {
-      read();
-    } catch (const Error& error) {
-      return error.what();
-    }
-    return "";
-  }
-
-  TempDir dir;
-  std::string path = dir / "a.jprof";
-};
 
 TEST_F(Capture, GivesBackWhatWasWritten) {
   for (uint64_t seed = 0; seed < 20; ++seed) {
@@ -274,95 +174,6 @@ TEST_F(Capture, IgnoresRepeatsAndSaysWhereAGapIs) {
   EXPECT_TRUE(tally.rows == tally_of(MadeUpRun(4).records(10)).rows);
 }
 
-// Every sum that a window holds, with doubles to three decimals.
-std::map<std::string, int64_t> sums_of(const RecordLog& log) {
-  std::map<std::string, int64_t> sums;
-  const auto add = [&](const std::string& key, std::initializer_list<uint64_t> values) {
-    int column = 0;
-    for (const uint64_t value : values)
-      sums[key + "/" + std::to_string(++column)] += static_cast<int64_t>(value);
-  };
-  const auto wide = [](auto value) { return static_cast<uint64_t>(value); };
-  std::map<NameId, double> integrals;
-  for (const Summary& summary : log.all<Summary>()) {
-    add("notes", {summary.notes.size()});
-    for (const Window& window : summary.windows) {
-      add("window",
-          {wide(window.duration_ns), wide(window.overlap.busy_ns), wide(window.overlap.copy_ns)});
-      for (const SensorRow& row : window.sensors) {
-        add("sensor" + std::to_string(row.name), {row.samples, wide(row.covered_ns)});
-        integrals[row.name] += row.integral_value_s + row.sum;
-        int64_t& highest = sums["max" + std::to_string(row.name)];
-        highest = std::max<int64_t>(highest, std::llround(row.max * 1000));
-      }
-      for (const ProcessWindow& process : window.processes) {
-        add("loss", {process.loss.shed, process.loss.late, wide(process.cupti_overhead_ns)});
-        for (const InsideRow& row : process.inside) {
-          add("inside" + std::to_string(row.range * 100 + row.name),
-              {row.totals.calls, wide(row.totals.total_ns)});
-        }
-        for (const StreamRow& row : process.streams) add("stream", {row.totals.calls});
-        for (const ShapeRow& row : process.shapes) add("shape", {row.calls});
-        for (const Row& row : process.frame_periods) add("period", {row.histogram.count()});
-      }
-    }
-  }
-  for (const auto& [name, sum] : integrals)
-    sums["integral" + std::to_string(name)] = std::llround(sum * 1000);
-  return sums;
-}
-
-TEST_F(Capture, RollupsGiveTheSameSumsFromFewerSummaries) {
-  // A new range every second, retired at once.
-  std::vector<Record> records = {MadeUpRun::run_info(), MadeUpRun::names()};
-  MadeUpRun made(5);
-  for (NameId second = 0; second < 190; ++second) {
-    records.emplace_back(
-        NameList{{{100 + second, {NameKind::kRange, "frame " + std::to_string(second)}}}});
-    Summary summary = made.summary(second);
-    summary.windows[0].processes[0].rows.push_back(made.row(100 + second));
-    records.emplace_back(summary);
-    records.emplace_back(NameList{.retired = {100 + second}});
-  }
-  std::string bytes = store(records);
-  const auto coarse = read<Tally>(kCoarse);
-  EXPECT_EQ(coarse.damage, "");
-  EXPECT_EQ(coarse.times_ns.size(), 3U + 10U);
-  EXPECT_TRUE(std::ranges::is_sorted(coarse.times_ns));
-  EXPECT_TRUE(coarse.rows == tally_of(records).rows);
-  EXPECT_LT(coarse.names.size(), MadeUpRun::kNames + 11);
-  EXPECT_EQ(sums_of(read(kCoarse)), sums_of(read()));
-
-  const auto all_but_one = [](int64_t from_ns, int64_t) { return from_ns != 60 * kSecondNs; };
-  EXPECT_EQ(read<Tally>({all_but_one}).times_ns.size(), 2U + 60U + 10U);
-
-  // A roll-up does not stand for a minute that has lost a summary: both ways agree on what is
-  // there.
-  const std::vector<StoredBlock> blocks = blocks_of(bytes);
-  ++bytes[std::ranges::find(blocks, BlockKind::kSummary, &StoredBlock::kind)->end - 1];
-  write_file(path, bytes);
-  EXPECT_EQ(read<Tally>(kCoarse).missing_windows, 1U);
-  EXPECT_TRUE(read<Tally>(kCoarse).rows == read<Tally>().rows);
-}
-
-TEST_F(Capture, NoRollupKeepsAMinuteOfShortProcesses) {
-  std::vector<Record> records = {MadeUpRun::run_info(), MadeUpRun::names()};
-  MadeUpRun made(5);
-  ProcessId id = 0;
-  for (int second = 0; second < 70; ++second) {
-    Summary summary = summary_of({.process = ++id}, second);
-    for (int i = 0; i < 100; ++i)
-      summary.windows[0].processes.push_back({.process = ++id, .rows = {made.row(1)}});
-    records.emplace_back(summary);
-  }
-  store(records);
-  const auto coarse = read(kCoarse);
-  EXPECT_LT(coarse.all<Summary>().size(), 20U);
-  for (const Summary& summary : coarse.all<Summary>())
-    EXPECT_LT(summary.windows.at(0).processes.size(), 1200U);
-  EXPECT_TRUE(read<Tally>(kCoarse).rows == tally_of(records).rows);
-}
-
 TEST_F(Capture, FollowsAFileAsItGrows) {
   const std::vector<Record> records = MadeUpRun(6).records(12);
   const std::string bytes = store(records);
@@ -404,14 +215,6 @@ TEST_F(Capture, IsFoundAtAnyDepthOfAFolder) {
   EXPECT_THROW(captures_under(dir / "b/notes.txt"), Error);
 }
 
-TEST_F(Capture, SkipsWhatALaterVersionAdds) {
-  const std::string start = store({MadeUpRun::run_info()});
-  write_file(path, start + make_block(static_cast<BlockKind>(99), "new", {0, 1}) +
-                       make_block(BlockKind::kEnd, "\x08\x02\xa8\x06\x01", {1, 1}));
-  EXPECT_THAT(read().records,
-              testing::ElementsAre(Record(MadeUpRun::run_info()), Record(RunEnd{1})));
-}
-
 TEST_F(Capture, AnInvalidBlockWithARightChecksumIsLeftOut) {
   // One window that claims 2^21 sensors.
   const std::string huge("\x1a\x05\x20\x80\x80\x80\x01");
@@ -423,101 +226,6 @@ TEST_F(Capture, AnInvalidBlockWithARightChecksumIsLeftOut) {
     EXPECT_THAT(tally.damage, HasSubstr("too many rows"));
     EXPECT_EQ(tally.missing_windows, 1U);
     EXPECT_TRUE(tally.ended);
-  }
-}
-
-// Made by version 0.1.0 from golden_records(). It is never made again: a new version of the format
-// gets a new file.
-std::string golden_path() { return source_path("tests/capture/golden/version1.jprof"); }
-
-std::vector<Record> golden_records() {
-  MadeUpRun made(2026);
-  std::vector<Record> records = made.records(2);
-  records.pop_back();
-  for (int64_t second = 56; second < 61; ++second) records.emplace_back(made.summary(second));
-  records.insert(records.end(), {Damage{2, "Two are lost."}, RunEnd{61 * kSecondNs, 130}});
-  return records;
-}
-
-TEST_F(Capture, OpensTheGoldenFileOfVersion1) {
-  RecordLog made;
-  made.records = golden_records();
-  path = golden_path();
-  RecordLog log = read();
-  EXPECT_TRUE(tally_of(log.records).rows == tally_of(made.records).rows);
-  EXPECT_TRUE(read<Tally>(kCoarse).rows == tally_of(made.records).rows);
-  EXPECT_EQ(read<Tally>(kCoarse).times_ns.size(), 2U);
-  for (RecordLog* both : {&log, &made}) {
-    std::erase_if(both->records,
-                  [](const Record& record) { return std::holds_alternative<NameList>(record); });
-  }
-  EXPECT_EQ(log.records, made.records);
-}
-
-TEST_F(Capture, KeepsTheFieldsThatTheGoldenFileLacks) {
-  std::vector<Record> records = MadeUpRun(7).records(0);
-  ProcessInfo process = MadeUpRun::process();
-  process.revision = 9;
-  process.cupti_bytes = 5'000'000;
-  process.gpu_gaps = {{0, 7}, {9}};
-  process.gpus = {{.name = "first"}, {.name = "second", .index = 3}};
-  records.back() = process;
-  for (int64_t second = 0; second < 70; ++second) {
-    const int64_t start_ns = second * kSecondNs;
-    const MetricRow memory{Metric::kResidentMemory, kNoName, kNoName,
-                           MetricSum::of(100.0 + static_cast<double>(second))};
-    Window window{
-        start_ns,
-        kSecondNs,
-        {{.process = 1, .metrics = {memory}}, {.process = 1, .metrics = {memory}, .gpu = 3}}};
-    window.overlap.busy_ns = 7;
-    if (second % 2 == 1) window.gpu_overlaps = {{0, {.busy_ns = 2}}, {3, {.busy_ns = 6}}};
-    window.pauses = {5, {{start_ns, start_ns + 5}}};
-    records.emplace_back(Summary{.time_ns = (second + 1) * kSecondNs, .windows = {window}});
-  }
-  CaptureWriter writer(path);
-  for (const Record& record : records) writer.write(record);
-  writer.close();
-  for (const RecordLog& log : {read(), read(kCoarse)}) {
-    EXPECT_EQ(log.all<ProcessInfo>().back(), process);
-    MetricSum on_gpu_3;
-    std::vector<GpuOverlap> overlaps;
-    Pauses pauses;
-    for (const Summary& summary : log.all<Summary>()) {
-      for (const Window& window : summary.windows) {
-        EXPECT_EQ(window.processes.at(1).gpu, 3);
-        on_gpu_3.merge(window.processes.at(1).metrics.at(0).values);
-        for (const GpuOverlap& each : window.overlap_by_gpu()) merge_into(overlaps, each);
-        pauses.merge(window.pauses.value(), SIZE_MAX);
-      }
-    }
-    EXPECT_EQ(on_gpu_3, (MetricSum{70, 70 * 134.5, 100, 169}));
-    EXPECT_EQ(overlaps,
-              (std::vector<GpuOverlap>{{0, {.busy_ns = 35 * 9}}, {3, {.busy_ns = 35 * 6}}}));
-    EXPECT_TRUE(pauses.total_ns == 350 && pauses.spans.size() == 70);
-  }
-}
-
-TEST(Proto, ProtocKnowsEveryFieldOfEveryBlock) {
-  REQUIRE_FILE("/usr/bin/protoc");
-  const std::string bytes = contents(golden_path());
-  std::string text;
-  for (const StoredBlock& block : blocks_of(bytes)) {
-    const Outcome decoded =
-        run({"/usr/bin/protoc", "--decode=jetprof.Frame", "-I", source_path("src/capture"),
-             "jetprof.proto"},
-            {.input = bytes.substr(block.begin + 12, block.end - block.begin - 12)});
-    ASSERT_EQ(decoded.status, 0) << decoded.err;
-    text += decoded.out;
-  }
-  // protoc prints a field that the .proto lacks under its number.
-  EXPECT_THAT(text, testing::Not(testing::ContainsRegex("\n *[0-9]+[: ]")));
-  for (const char* field :
-       {"version: 1", "board: \"Jetson TX2\"", "start_wall_ns: 1700000000000000000", "value: 95.5",
-        "collect: ALL_API", "gpu_status: TRACING", "registers_per_block: 32768", "kind: SENSOR",
-        "domain: \"TensorRT\"", "time_ns: 61000000000", "peak_rss_bytes: 9437184", "rollup {",
-        "trigger: \"deadline\"", "missing_windows: 2", "exit_status: 130"}) {
-    EXPECT_THAT(text, HasSubstr(field));
   }
 }
 
