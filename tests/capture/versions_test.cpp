@@ -88,7 +88,10 @@ TEST_F(Capture, KeepsTheFieldsThatTheGoldenFileLacks) {
 
 TEST(Proto, ProtocKnowsEveryFieldOfEveryBlock) {
   REQUIRE_FILE("/usr/bin/protoc");
-  const std::string bytes = contents(golden_path());
+  std::string bytes = contents(golden_path());
+  bytes += make_block(RunInfo{.collect = CollectLevel::kLight});
+  bytes += make_block(ProcessInfo{.gpu_status = GpuStatus::kSampling});
+  bytes += make_block(ProcessInfo{.gpu_status = GpuStatus::kNotPreloaded});
   std::string text;
   for (const StoredBlock& block : blocks_of(bytes)) {
     const Outcome decoded =
@@ -104,7 +107,8 @@ TEST(Proto, ProtocKnowsEveryFieldOfEveryBlock) {
        {"version: 1", "board: \"Jetson TX2\"", "start_wall_ns: 1700000000000000000", "value: 95.5",
         "collect: ALL_API", "gpu_status: TRACING", "registers_per_block: 32768", "kind: SENSOR",
         "domain: \"TensorRT\"", "time_ns: 61000000000", "peak_rss_bytes: 9437184", "rollup {",
-        "trigger: \"deadline\"", "missing_windows: 2", "exit_status: 130"}) {
+        "trigger: \"deadline\"", "missing_windows: 2", "exit_status: 130", "collect: LIGHT",
+        "gpu_status: SAMPLING", "gpu_status: NOT_PRELOADED"}) {
     EXPECT_THAT(text, HasSubstr(field));
   }
 }
