@@ -14,7 +14,7 @@ std::string format_duration(double ns);  // "468 ns", "17.2 us", "4.76 ms", "5m 
 inline std::string format_duration(int64_t ns) { return format_duration(static_cast<double>(ns)); }
 // A time of the run, as --from takes it: "0s", "12.5s", "7m30s", "2h05m00s".
 std::string format_time(int64_t ns);
-std::string format_span(TimeSpan span);    // "12s to 1m30s"
+std::string format_span(TimeSpan span);    // "12s to 7m30s"
 std::string format_wall_time(int64_t ns);  // "2026-03-01 12:00:05 UTC"
 std::string format_count(uint64_t count);  // "162,567"
 std::string format_bytes(double bytes);    // "30.9 MB", in powers of 1000

@@ -1,1 +1,1 @@
-jetprof_test(model jetprof_text)
+jetprof_test(model jetprof_model)
