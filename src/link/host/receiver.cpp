@@ -107,16 +107,17 @@ class Session : public std::enable_shared_from_this<Session> {
                        });
   }
 
-  // All that has arrived is stored with one sync. The buffer is the thread's, not the connection's.
+  // All that has arrived is stored with one sync. The buffer is the thread's, not the connection's,
+  // and is not zeroed, so only as much of it is in RAM as a batch has needed.
   void read() {
-    thread_local std::vector<char> buffer(kBatchBytes);
+    thread_local const auto buffer = std::make_unique_for_overwrite<char[]>(kBatchBytes);
     error_code error;
-    const size_t wanted = is_device_ ? buffer.size() : kMaxControlBytes;
-    const size_t got = socket_.read_some(asio::buffer(buffer.data(), wanted), error);
+    const size_t wanted = is_device_ ? kBatchBytes : kMaxControlBytes;
+    const size_t got = socket_.read_some(asio::buffer(buffer.get(), wanted), error);
     if (error == asio::error::would_block || (!error && intake_.refused())) return wait_for_bytes();
     if (error) return;
     if (is_device_) seat_->busy_until(monotonic_ns() + port_.options.give_way_ns);
-    WireIntake::Answer taken = intake_.take({buffer.data(), got});
+    WireIntake::Answer taken = intake_.take({buffer.get(), got});
     answer_ = std::move(taken.bytes);
     taken.judges_secret ? answer_in_turn(monotonic_ns()) : answer();
   }
