@@ -155,7 +155,13 @@ void Intake::join_run(const RunInfo& run) {
   rollups_ = {};
   const std::lock_guard lock(run_->mutex);
   if (!run_->store) {
-    run_->store.emplace(options_.out_dir, run, key_, options_.limits);
+    try {
+      run_->store.emplace(options_.out_dir, run, key_, options_.limits);
+    } catch (const BadBlock& fault) {
+      // Taken for the device's, it would be passed over, and the run would go on with no store.
+      throw Error(fmt::format("A file of {} is invalid ({}): move it away.",
+                              stem_of(options_.out_dir, run), fault.what()));
+    }
     log(fmt::format("{}: connected from {}, writing {}", label(run), peer_, run_->store->path()),
         false);
   }

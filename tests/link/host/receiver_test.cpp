@@ -168,5 +168,16 @@ TEST_F(Link, AnInvalidBlockIsAcknowledgedSoThatItIsNotSentForEver) {
   EXPECT_TRUE(tally_of(out).ended);
 }
 
+TEST_F(Link, AnInvalidFileInARunsPlaceTurnsItsDeviceAway) {
+  write_file(out + "/robot/run-1.jprof", enveloped("\xff"));
+  const ReceiverOptions options{.out_dir = out};
+  RunTable runs;
+  Intake intake(options, runs, "peer");
+  intake.take(kGreeting);
+  EXPECT_THAT(intake.take(make_block(Header{.key = 1}) + make_block(MadeUpRun::run_info())),
+              HasSubstr("move it away"));
+  EXPECT_TRUE(intake.refused());
+}
+
 }  // namespace
 }  // namespace jetprof::test
