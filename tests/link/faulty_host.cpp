@@ -13,6 +13,7 @@
 #include <set>
 #include <sstream>
 
+#include "capture/envelope.h"
 #include "model/error.h"
 #include "model/units.h"
 #include "os/file.h"
@@ -65,6 +66,9 @@ uint64_t FaultyDisk::lose_power(std::mt19937_64& random) const {
     const size_t hole = random() % 4 == 0 ? safe : safe + random() % (bytes.size() - safe);
     const size_t hole_bytes = std::min<size_t>(1 + random() % 512, bytes.size() - hole);
     bytes.replace(hole, hole_bytes, hole_bytes, '\0');
+    // No disk tears a file's first word, which tells a torn capture from someone else's file.
+    const size_t word_bytes = std::min(kSyncMarker.size(), bytes.size());
+    if (hole < word_bytes) bytes.replace(0, word_bytes, word_bytes, '\0');
     if (random() % 2 == 0) bytes.resize(safe + random() % (bytes.size() - safe));
     write_file(path, bytes);
   }

@@ -5,6 +5,7 @@
 
 #include <array>
 
+#include "capture/envelope.h"
 #include "os/clock.h"
 #include "tests/link/error_of.h"
 #include "tests/link/link_case.h"
@@ -47,6 +48,25 @@ TEST_F(Link, AFolderWhoseFirstSyncFailedStillOutlastsALossOfPower) {
   receiver.reset();
   std::mt19937_64 random(1);
   for (int i = 0; i < 16; ++i) host_disk.lose_power(random);
+  expect_whole(tally_of(out), device.written);
+}
+
+TEST_F(Link, APartThatACrashLeftWithNoHeaderIsTakenBack) {
+  const ReceiverOptions rotating{.limits = {.rotate_bytes = 1}};
+  listen(rotating);
+  Device device(sending());
+  for (const std::string& left : {std::string(), std::string(40, '\0'), std::string(kSyncMarker)}) {
+    device.run_for(1);
+    ASSERT_TRUE(hears(device.covered_ns()));
+    const uint32_t next_part = receiver->runs().at(0).part + 1;
+    proxy.target_port = 0;
+    receiver.reset();
+    write_file(part_path(out + "/robot/run-1", next_part), left);
+    listen(rotating);
+  }
+  device.run_for(1);
+  ASSERT_TRUE(hears(device.covered_ns()));
+  device.end();
   expect_whole(tally_of(out), device.written);
 }
 
