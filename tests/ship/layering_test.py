@@ -6,30 +6,10 @@ import unittest
 
 from support import ROOT
 
+ARCHITECTURE = (ROOT / "docs/architecture.md").read_text()
+FOLDER_ROW = re.compile(r"^\| `(?:src/)?(\w+)` \|.*\|(.*)\|$", re.MULTILINE)
 # A folder may use those that it names, and what they use.
-USES = {
-    "model": [],
-    "os": ["model"],
-    "text": ["model"],
-    "ring": ["os"],
-    "cupti": ["os"],
-    "agent": ["ring", "cupti"],
-    "driver": ["agent"],
-    "platform": ["os", "text"],
-    "aggregate": ["model"],
-    "collect": ["ring", "aggregate", "platform"],
-    "capture": ["os", "text"],
-    "store": ["capture"],
-    "link": ["store"],
-    "profile": ["text"],
-    "analysis": ["profile"],
-    "input": ["aggregate", "analysis", "platform", "store"],
-    "report": ["analysis"],
-    "export": ["report", "capture"],
-    "top": ["report", "input"],
-    "web": ["input", "export"],
-    "apps": ["agent", "collect", "link", "top", "web"],
-}
+USES = {folder: re.findall(r"\w+", uses) for folder, uses in FOLDER_ROW.findall(ARCHITECTURE)}
 
 
 def allowed(folder: str) -> set[str]:
@@ -51,8 +31,8 @@ def forbidden_includes(folder: str, text: str) -> list[str]:
 class Layering(unittest.TestCase):
     def test_each_folder_includes_only_what_it_may_use(self) -> None:
         folders = [ROOT / "platform", *(ROOT / "src").iterdir()]
+        self.assertEqual({f.name for f in folders if f.is_dir()}, set(USES))
         files = [(f.name, p) for f in folders for p in f.rglob("*") if p.suffix in (".h", ".cpp")]
-        self.assertTrue(files)
         wrong = [
             f"{file.relative_to(ROOT)} includes {path}"
             for folder, file in files
@@ -73,7 +53,7 @@ class Layering(unittest.TestCase):
         self.assertEqual(wrong, [])
 
     def test_the_recipe_for_a_measurement_names_at_most_five_real_files(self) -> None:
-        recipe = (ROOT / "docs/architecture.md").read_text().split("## Adding a measurement")[1]
+        recipe = ARCHITECTURE.split("## Adding a measurement")[1]
         files = re.findall(r"^\| `(src/\S+)` \|", recipe.split("\n## ")[0], re.MULTILINE)
         self.assertIn(len(files), range(1, 6))
         self.assertEqual([name for name in files if not (ROOT / name).is_file()], [])
