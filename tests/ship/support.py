@@ -93,9 +93,7 @@ class Case(unittest.TestCase):
 
     def start_receiver(self, *command: str | Path, out: str = "captures") -> str:
         """Returns its address."""
-        ports = ["--listen", "127.0.0.1:0"]
-        if "--http" in self.call([*command, "--help"]).stdout:
-            ports += ["--http", "127.0.0.1:0"]
+        ports = ["--listen", "127.0.0.1:0", "--http", "127.0.0.1:0"]
         log = self.start([*command, *ports, "--out", out])
         return self.eventually(lambda: re.search(r"listening on (\S+)\n", log.read_text()))[1]
 
