@@ -42,6 +42,12 @@ void SensorOutput::add(uint32_t sensor, std::optional<double> value, double divi
   if (value && sensor < kMaxSensors) readings.push_back({sensor, *value / divisor});
 }
 
+void SensorOutput::accumulate(uint32_t sensor, double value) {
+  const auto earlier = std::ranges::find(readings, sensor, &Reading::sensor);
+  if (earlier == readings.end()) return add(sensor, value);
+  earlier->value += value;
+}
+
 Board::Board(const SensorOptions& options)
     : root(open_sysroot(options)),
       profiles(Profiles::load(options.board_files)),

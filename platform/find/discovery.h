@@ -46,6 +46,8 @@ class SensorTable {
 // What one call of a Source found.
 struct SensorOutput {
   void add(uint32_t sensor, std::optional<double> value, double divisor = 1);
+  // For a sensor that several rows of a table count towards.
+  void accumulate(uint32_t sensor, double value);
 
   std::vector<Reading> readings;
   std::vector<Note> notes;  // The sampler sets their times.

@@ -2,8 +2,6 @@
 
 #include <unistd.h>
 
-#include <algorithm>
-
 #include "platform/find/discovery.h"
 #include "text/words.h"
 
@@ -146,12 +144,7 @@ void find_gpu_memory(Discovery& found) {
       if (!client || client->kb == 0) continue;
       const uint32_t sensor =
           client->process.empty() ? total : gpu_memory_sensor(board, client->process);
-      const auto earlier = std::ranges::find(out.readings, sensor, &Reading::sensor);
-      if (earlier == out.readings.end()) {
-        out.add(sensor, client->kb, 1024);
-      } else {
-        earlier->value += client->kb / 1024;
-      }
+      out.accumulate(sensor, client->kb / 1024);
     }
   };
   found.add("gpu.memory", read, kNvmapPeriodNs);

@@ -77,11 +77,7 @@ void add_program_memory(Board& board, const Nvml::Process& process, SensorOutput
   // In a container the pid may be the host's, which has no name here.
   const std::string name =
       board.root.text(fmt::format("/proc/{}/comm", process.pid)).value_or("unknown");
-  const uint32_t sensor = gpu_memory_sensor(board, name);
-  const double mb = static_cast<double>(process.bytes) / kBytesPerMb;
-  const auto earlier = std::ranges::find(out.readings, sensor, &Reading::sensor);
-  if (earlier == out.readings.end()) return out.add(sensor, mb);
-  earlier->value += mb;
+  out.accumulate(gpu_memory_sensor(board, name), static_cast<double>(process.bytes) / kBytesPerMb);
 }
 
 void add_nvml_memory(Discovery& found, const Nvml& nvml) {
