@@ -37,7 +37,7 @@ Faults& faults() {
 int play_fault(int fd) {
   struct stat status {};
   if (fstat(fd, &status) != 0) return 0;
-  if ((status.st_mode & S_ISVTX) != 0) return ESPIPE;
+  if ((status.st_mode & S_ISVTX) != 0) return ESPIPE;  // How the rig marks debugfs's attributes.
   Faults& all = faults();
   std::unique_lock lock(all.mutex);
   const auto found = all.by_file.find(status.st_ino);

@@ -35,7 +35,7 @@ struct SpoolSegment {
 };
 using SegmentRef = std::shared_ptr<SpoolSegment>;
 
-// Not thread-safe. After the constructor no call throws: problem() tells what went wrong.
+// Not thread-safe. After the constructor no call throws: take_problem() tells what went wrong.
 class Spool {
  public:
   // With no folder, all is kept in memory. Throws Error if the folder cannot be written.
