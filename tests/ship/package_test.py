@@ -37,17 +37,18 @@ class Packages(Case):
 
     def test_the_binaries_need_only_an_old_glibc(self) -> None:
         tree = self.unpack()
-        for name in BINARIES:
+        for name in [*BINARIES, LIGHT]:
             facts = self.call([cross_tool("readelf"), "-WdVlS", tree / name]).stdout
             self.assertLessEqual(set(re.findall(r"\(NEEDED\).*\[(.*)\]", facts)), GLIBC, name)
-            self.assertLessEqual(max(map(int, re.findall(r"GLIBC_2\.(\d+)", facts))), 27, name)
+            versions = map(int, re.findall(r"GLIBC_2\.(\d+)", facts))
+            self.assertLessEqual(max(versions, default=0), 27, name)
             self.assertNotRegex(facts, r"RPATH|RUNPATH|\.symtab|\.debug_", name)
             self.assertEqual(set(re.findall(r"LOAD .* (0x\w+)\n", facts)), {"0x10000"}, name)
 
     def test_newer_instructions_are_behind_a_run_time_check(self) -> None:
         tree = self.unpack()
         guarded = 0
-        for name in BINARIES:
+        for name in [*BINARIES, LIGHT]:
             text = self.call(
                 [cross_tool("objdump"), "-d", "--no-show-raw-insn", tree / name]
             ).stdout
@@ -59,7 +60,7 @@ class Packages(Case):
                 guarded += 1
         self.assertGreater(guarded, 0, "the search finds not even libgcc's atomics")
 
-    def test_the_agent_exports_its_two_hooks(self) -> None:
+    def test_the_agent_exports_only_its_hooks(self) -> None:
         command: Command = [cross_tool("nm"), "-Dj", "--defined-only", self.unpack() / BINARIES[2]]
         names = self.call(command).stdout.split()
         hooks = [f"InitializeInjection{end}" for end in ("", "Nvtx2", "NvtxExtension")]
@@ -119,7 +120,7 @@ class Packages(Case):
         tree = self.unpack()
         folders = "|".join(re.escape(f"{path}/") for path in (ROOT, DEPS))
         pattern = re.compile(f"{folders}|/usr/include/|feedstock|build-arm64/".encode())
-        for name in BINARIES:
+        for name in [*BINARIES, LIGHT]:
             self.assertEqual(pattern.findall((tree / name).read_bytes()), [], name)
 
     def test_the_debs_suit_an_old_dpkg_and_lintian(self) -> None:
