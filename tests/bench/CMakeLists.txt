@@ -17,6 +17,10 @@ target_link_libraries(collector_bench PRIVATE jetprof_agent_parts jetprof_collec
                                               e2e_support dep::fmt)
 add_dependencies(collector_bench jetprof jetprof-recv jetprof-agent rig-board rig-script)
 
+add_executable(report_bench report_bench.cpp)
+target_link_libraries(report_bench PRIVATE jetprof_input test_support dep::fmt dep::json)
+add_dependencies(report_bench jetprof)
+
 # For beside_nsys.py.
 test_program(bench-ranges ranges_program.cpp)
 target_link_libraries(bench-ranges PRIVATE jetprof_os)
@@ -24,10 +28,7 @@ add_library(floor_hook MODULE floor_hook.cpp)
 target_link_libraries(floor_hook PRIVATE jetprof_os dep::cuda)
 set_target_properties(floor_hook PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/rig)
 
-# What scripts/bench builds.
+# What scripts/bench builds: every target above, so this stays last.
 get_directory_property(targets BUILDSYSTEM_TARGETS)
 add_custom_target(benchmarks)
 add_dependencies(benchmarks ${targets})
-add_executable(report_bench report_bench.cpp)
-target_link_libraries(report_bench PRIVATE jetprof_input test_support dep::fmt dep::json)
-add_dependencies(report_bench jetprof)
