@@ -36,8 +36,9 @@ void import_database(const InputFile& file, const InputOptions& options, RecordS
   };
   InputOptions second_part = options;
   second_part.progress = part(kReadingShare, 1);
-  import_recording(read_database(file.path(), file.label(), part(0, kReadingShare)), second_part,
-                   sink);
+  Database database = file.database();
+  database.watch(part(0, kReadingShare));
+  import_recording(read_database(database), second_part, sink);
 }
 
 [[noreturn]] void refuse_format(const InputFile& file, std::string_view head) {

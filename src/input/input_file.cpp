@@ -45,12 +45,20 @@ InputFile::InputFile(const std::string& path) : label_(path == "-" ? "standard i
         fmt::format("There is nothing in {}: it is empty; record or copy it again.", label_));
   }
   head_ = std::move(*head);
-  // Without a name, a copy goes however this program ends. SQLite needs the name.
-  const std::string link = fmt::format("/proc/self/fd/{}", copy_.file.get());
-  if (copy_.file && !head_.starts_with(kSqliteMagic) && access(link.c_str(), R_OK) == 0) {
-    unlink(std::exchange(copy_.path, link).c_str());
-    copy_.has_name = false;
-  }
+  if (!copy_.file) return;
+  if (head_.starts_with(kSqliteMagic)) copied_database_ = std::make_shared<Database>(database());
+  copy_.drop_name();
+}
+
+Database InputFile::database() const {
+  return copied_database_ ? *copied_database_ : Database(path(), label_);
+}
+
+void InputFile::Temporary::drop_name() {
+  const std::string link = fmt::format("/proc/self/fd/{}", file.get());
+  if (!has_name || access(link.c_str(), R_OK) != 0) return;
+  unlink(std::exchange(path, link).c_str());
+  has_name = false;
 }
 
 InputFile::Temporary::~Temporary() {
@@ -70,13 +78,17 @@ void InputFile::copy_from(int fd) {
   copy_.path = name;
 
   std::string chunk(kHeadBytes, '\0');
-  for (;;) {
+  for (bool is_first = true;;) {
     const ssize_t size = read(fd, chunk.data(), chunk.size());
     if (size == 0) return;
     if (size < 0 && errno == EINTR) continue;
     if (size < 0) cannot_read(label_);
-    if (!write_all(copy_.file.get(), {chunk.data(), static_cast<size_t>(size)}))
-      throw cannot_copy();
+    const std::string_view bytes(chunk.data(), static_cast<size_t>(size));
+    if (std::exchange(is_first, false) &&
+        !kSqliteMagic.starts_with(bytes.substr(0, kSqliteMagic.size()))) {
+      copy_.drop_name();
+    }
+    if (!write_all(copy_.file.get(), bytes)) throw cannot_copy();
   }
 }
 

@@ -1,10 +1,13 @@
 #pragma once
 
+#include <memory>
 #include <string>
 
 #include "os/fd.h"
 
 namespace jetprof {
+
+class Database;
 
 // An input as a regular file that is not empty. Standard input ("-") or a pipe is first copied to a
 // temporary one, since its format is not known until it has been looked at. Throws Error.
@@ -20,10 +23,15 @@ class InputFile {
   const std::string& label() const { return label_; }
   // The first 64 KiB.
   const std::string& head() const { return head_; }
+  // The file opened by SQLite.
+  Database database() const;
 
  private:
   struct Temporary {
     ~Temporary();
+    // Without a name, it goes however this program ends.
+    void drop_name();
+
     std::string path;
     Fd file;
     bool has_name = true;
@@ -33,6 +41,7 @@ class InputFile {
 
   std::string label_;
   Temporary copy_;
+  std::shared_ptr<const Database> copied_database_;  // SQLite can open only a file with a name.
   std::string head_;
 };
 

@@ -156,6 +156,19 @@ class OtherTools(WebCase):
             self.assertAlmostEqual(self.report(path)["duration_ns"], 10**9, delta=5)
             self.assertIn("2025-10-09 08:53:20 UTC", self.text("report", path))
 
+    def test_copies_of_pipes_have_no_name_that_a_kill_would_leave(self) -> None:
+        database = self.database(NSYS_RANGE.format(0))
+        pipe, scratch = self.folder / "pipe", self.folder / "scratch"
+        os.mkfifo(pipe)
+        scratch.mkdir()
+        piped = ["env", f"TMPDIR={scratch}", "bash", "-c", 'exec "$0" report <(cat "$1") "${@:2}"']
+        self.start([*piped, JETPROF, database, pipe])
+        with pipe.open("wb") as second:
+            second.write(b"x" * (1 << 20))  # More than a pipe holds, so it is being copied.
+            self.assertEqual(list(scratch.iterdir()), [])
+        twice = self.call([*piped, JETPROF, database, "--format=json", "--to=5s"]).stdout
+        self.assertEqual(totals(json.loads(twice)["ranges"]), {"infer": (1, 10**9 - 5)})
+
     def test_any_usual_prefix_times_a_tegrastats_log(self) -> None:
         line = " RAM 1/4MB GR3D_FREQ 80%@921 POM_5V_IN 5000/5000 POM_5V_GPU 2/2 POM_5V_CPU 1/1\n"
         for prefix, has_date in [

@@ -81,14 +81,16 @@ GpuInfo cupti_device(const DatabaseRow& row, std::string_view name) {
           .index = static_cast<GpuIndex>(row.number("id"))};
 }
 
-Recording read_database(const std::string& path, const std::string& label,
-                        const std::function<void(double done)>& progress) {
-  const Database database(path, label, progress);
+Recording read_database(const Database& database) {
   if (database.has("StringTable")) return read_nvprof_database(database);
   if (database.has("StringIds")) return read_nsys_database(database);
-  throw Error(label +
+  throw Error(database.label() +
               " is a SQLite database, but not nvprof's or nsys's; give a file from `nvprof -o` or "
               "`nsys export --type sqlite`.");
+}
+
+Recording read_database(const std::string& path, const std::string& label) {
+  return read_database(Database(path, label));
 }
 
 }  // namespace jetprof

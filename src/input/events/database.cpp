@@ -87,8 +87,7 @@ std::string_view DatabaseRow::bytes(std::string_view column) const {
   return {data, static_cast<size_t>(sqlite3_column_bytes(statement_, found->second))};
 }
 
-Database::Database(const std::string& path, std::string label, std::function<void(double)> progress)
-    : label_(std::move(label)), progress_(std::move(progress)) {
+Database::Database(const std::string& path, std::string label) : label_(std::move(label)) {
   require_whole(path, label_);
   sqlite3* handle = nullptr;
   const int result =
@@ -131,9 +130,7 @@ void Database::query(const std::string& sql,
 
 namespace jetprof {
 
-Database::Database(const std::string& /*path*/, std::string label,
-                   std::function<void(double)> /*progress*/)
-    : label_(std::move(label)) {
+Database::Database(const std::string& /*path*/, std::string label) : label_(std::move(label)) {
   throw Error(label_ +
               " is a database, and this jetprof was built without SQLite; read it on the host, or "
               "build with libsqlite3-dev installed.");

@@ -8,6 +8,7 @@
 #include <string>
 #include <string_view>
 #include <unordered_map>
+#include <utility>
 #include <vector>
 
 struct sqlite3;
@@ -35,12 +36,14 @@ class DatabaseRow {
   std::unordered_map<std::string_view, int> columns_;  // The keys point into names_.
 };
 
-// A SQLite file, only read: nothing is made beside it. Every failure throws Error.
+// A SQLite file, only read: nothing is made beside it. Copies share the open file. Every failure
+// throws Error.
 class Database {
  public:
-  // `progress` may be empty. It is told what share of the file has been read.
-  Database(const std::string& path, std::string label, std::function<void(double)> progress);
+  Database(const std::string& path, std::string label);
 
+  // `progress` is told what share of the file has been read.
+  void watch(std::function<void(double)> progress) { progress_ = std::move(progress); }
   const std::string& label() const { return label_; }
   bool has(const std::string& table) const { return tables_.contains(table); }
   // An absent table has no rows.

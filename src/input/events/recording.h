@@ -41,9 +41,11 @@ struct Recording {
   std::vector<std::string> warnings;  // The source tool's own.
 };
 
+class Database;
+
 // Reads a database of nvprof or nsys. `label` names the file in messages. Throws Error.
-Recording read_database(const std::string& path, const std::string& label,
-                        const std::function<void(double done)>& progress = {});
+Recording read_database(const Database& database);
+Recording read_database(const std::string& path, const std::string& label);
 
 // One thing that a thread of the program did.
 struct CpuStep {
