@@ -195,6 +195,9 @@ class OtherTools(WebCase):
                 (sensors["gpu.load"]["mean"], sensors["vic.clock"]["max"]), (70, 115.2)
             )
             self.assertEqual({"cpu0.load", "cpu1.load", "temp.cv0"} & set(sensors), {"cpu0.load"})
+        rows = enumerate(line.split(",", 1)[1] for line in JTOP.splitlines())
+        prefixed = "".join(f"[{1_760_000_000 + 2 * i}.0] {row}\n" for i, row in rows)
+        self.assertAlmostEqual(self.report(self.file(prefixed))["energy_mj"], 32_000)
         said = self.refusal(self.file(JTOP.replace("70.0", "7o.0")))
         self.assertIn("line 3: '7o.0' is not a number", said)
 

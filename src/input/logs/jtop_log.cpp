@@ -67,7 +67,8 @@ class JtopReader {
       return std::nullopt;
     }
     if (!layout_) return std::nullopt;
-    const std::vector<std::string> cells = layout_->cells(layout_->without_prefix(text));
+    const std::string_view row = layout_->without_prefix(text);
+    const std::vector<std::string> cells = layout_->cells(row);
     if (std::ranges::count_if(cells, [](const std::string& cell) { return !cell.empty(); }) < 3)
       return std::nullopt;
     if (cells.size() != columns_.size()) {
@@ -75,6 +76,7 @@ class JtopReader {
           fmt::format("the row has {} cells, and the header {}", cells.size(), columns_.size()));
     }
     LogLine line;
+    line.prefix = find_time_stamp(std::string_view(text).substr(0, text.size() - row.size()));
     if (const auto time = layout_->find({"time", "timestamp", "uptime"})) {
       line.stamp = find_time_stamp(cells[*time]);
       // As in a row of sums that a spreadsheet added.
