@@ -145,7 +145,11 @@ class NvprofReader {
         std::vector<int64_t>& stack = stacks[{start.thread, start.domain}];
         const bool innermost = !stack.empty() && stack.back() == start.id;
         add(NameKind::kRange, start, &marker, innermost && marker.thread == start.thread);
-        std::erase(stack, start.id);
+        if (innermost) {
+          stack.pop_back();  // Ranges that are never ended make the stack too long to search.
+        } else {
+          std::erase(stack, start.id);
+        }
         open.erase(found);
       }
     }
