@@ -36,9 +36,8 @@ class RecentRecords : public RecordSink {
   int64_t time_ns() const { return time_ns_; }
   // Of the last `span_ns` for which the GPU's work has come, unless that is far behind.
   Profile profile() const;
-  const std::map<std::string, SensorHistory>& sensors() const {
-    return sensors_;
-  }  // All of one length.
+  // All of one length.
+  const std::map<std::string, SensorHistory>& sensors() const { return sensors_; }
 
  private:
   struct KnownName {

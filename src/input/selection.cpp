@@ -11,6 +11,7 @@
 #include "model/units.h"
 #include "text/quantities.h"
 #include "text/text.h"
+#include "text/words.h"
 
 namespace jetprof {
 namespace {
@@ -122,15 +123,12 @@ std::optional<int64_t> mark_after(const std::string& text, int64_t after_ns, con
 
 int64_t resolve_time(std::string_view flag, const std::string& text, int64_t after_ns,
                      const Profile& whole) {
-  std::string_view trimmed = text;
-  trimmed.remove_prefix(std::min(trimmed.find_first_not_of(' '), trimmed.size()));
-  trimmed = trimmed.substr(0, trimmed.find_last_not_of(' ') + 1);
-  const bool from_end = trimmed.starts_with('-');
-  if (const auto ns =
-          parse_length_ns(trimmed.substr(from_end || trimmed.starts_with('+') ? 1 : 0))) {
+  const std::string_view bare = trimmed(text);
+  const bool from_end = bare.starts_with('-');
+  if (const auto ns = parse_length_ns(bare.substr(from_end || bare.starts_with('+') ? 1 : 0))) {
     return from_end ? std::max<int64_t>(0, whole.span.to_ns - *ns) : *ns;
   }
-  if (const auto wall_ns = parse_iso_ns(trimmed)) return from_wall_time(flag, *wall_ns, whole);
+  if (const auto wall_ns = parse_iso_ns(bare)) return from_wall_time(flag, *wall_ns, whole);
   for (const int64_t bar_ns : {after_ns, int64_t{-1}}) {
     if (const auto ns = mark_after(text, bar_ns, whole)) return *ns;
   }
