@@ -229,6 +229,17 @@ class OtherTools(WebCase):
         self.assertEqual((frame["count"], frame["gpu_ns"]), (500, 4e6))
         self.assertAlmostEqual(frame["rate_hz"], 100)
 
+    def test_an_engines_layers_pair_with_an_applications_ranges(self) -> None:
+        application = self.database("""
+            ALTER TABLE NVTX_EVENTS ADD domainId;
+            INSERT INTO NVTX_EVENTS VALUES
+                (1, NULL, 75, 'TensorRT', 0, 1), (1, 9, 59, 'pool1', 0, 1);
+            CREATE TABLE CUPTI_ACTIVITY_KIND_RUNTIME AS SELECT 2 start, 3 end, 1 correlationId;
+            CREATE TABLE CUPTI_ACTIVITY_KIND_KERNEL AS SELECT 10 start, 200010 end, 1 correlationId;
+        """)
+        said = self.text("diff", "--iterations=100,1", self.file(LAYERS), application)
+        self.assertRegex(said, r"by range .*? 100 us 200 us \+100.0% [^:]*TensorRT:pool1")
+
     def test_pytorchs_kernels_belong_to_the_operator_that_launched_them(self) -> None:
         def event(category: str, name: str, ts: float, dur: float, **args: int) -> Any:
             return {
