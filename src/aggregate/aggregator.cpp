@@ -301,7 +301,7 @@ void Aggregator::add(const RangeEvent& event, int64_t held_ns) {
   }
   if (named.is_frame) {
     s.range_periods.add(event.start_ns, event.process, event.name);
-    if (held_ns != 0) s.range_periods.interrupt(end_ns - 1);
+    if (held_ns != 0) s.range_periods.interrupt(end_ns - 1, event.process);
   }
   s.keep(&Trace::ranges, event);
 }
@@ -335,7 +335,9 @@ void Aggregator::add(Note note) {
     state_->kernel_periods.interrupt(note.time_ns);
     state_->range_periods.interrupt(note.time_ns);
   }
-  if (state_->notes.size() < kMaxNotesPerSummary) state_->notes.push_back(std::move(note));
+  // Marks and region notes must not crowd out a warning.
+  const size_t most = kMaxNotesPerSummary * (note.kind == NoteKind::kWarning ? 2 : 1);
+  if (state_->notes.size() < most) state_->notes.push_back(std::move(note));
 }
 
 void Aggregator::add(int64_t time_ns, ProcessId process, const MetricRow& row, GpuIndex gpu) {

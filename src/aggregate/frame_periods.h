@@ -13,7 +13,8 @@ class FramePeriods {
   explicit FramePeriods(OpenWindows& windows) : windows_(windows) {}
 
   void add(int64_t start_ns, ProcessId process, NameId name);
-  // The time across this is no period: recording stopped for all, or one `process` ended.
+  // The time across this is no period: recording stopped for all, or one `process` ended or was
+  // held.
   void interrupt(int64_t time_ns, ProcessId process = 0) { add(time_ns, process, kNoName); }
   void sweep_until(int64_t time_ns);
   void forget(NameId name);

@@ -3,9 +3,12 @@
 namespace jetprof {
 
 NameId NameTable::hold(Name name) {
-  const auto [place, is_new] = ids_.try_emplace(std::move(name), last_id_ + 1);
+  const auto [place, is_new] = ids_.try_emplace(std::move(name));
   if (is_new) {
-    entries_[++last_id_].name = &place->first;
+    do {
+      place->second = ++last_id_;
+    } while (last_id_ == kNoName || entries_.contains(last_id_));
+    entries_[last_id_].name = &place->first;
     unwritten_.push_back(last_id_);
   }
   ++entries_[place->second].holders;

@@ -6,8 +6,8 @@
 
 namespace jetprof {
 
-// Unique within a run and never reused. The same name can come back under a new id after it was
-// retired, so readers merge rows by Name, not by id.
+// A retired id is used again only after all 2^32 have been. The same name can come back under a new
+// id after it was retired, so readers merge rows by Name, not by id.
 using NameId = uint32_t;
 inline constexpr NameId kNoName = 0;
 
