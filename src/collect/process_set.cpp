@@ -4,6 +4,7 @@
 #include <sys/eventfd.h>
 
 #include <algorithm>
+#include <system_error>
 
 #include "model/error.h"
 #include "os/file.h"
@@ -47,8 +48,16 @@ void ProcessSet::attach(std::unique_ptr<ring::SegmentReader> reader, int64_t now
   control.heartbeat_ns.store(monotonic_ns());
   const bool was_recording = control.gate.load() == 0;
   Member& member =
-      members_.emplace_back(bell_.get(), std::move(reader), next_id(), run_,
+      members_.emplace_back(std::move(reader), next_id(), run_,
                             uses_counter ? counter_clock_ : monotonic_clock_, now_ns, peer_pid);
+  try {
+    member.watcher.emplace(control.collector_bell, bell_.get());
+  } catch (const std::system_error&) {
+    run_.aggregator.add(Note{now_ns, NoteKind::kWarning,
+                             fmt::format("jetprof may start no more threads, so it reads {} less "
+                                         "often and may shed its events. Raise TasksMax.",
+                                         label_of(member.process.info()))});
+  }
   set_gate(member);
   // It could not know that recording was stopped.
   if (paused_ && was_recording) member.process.discard();

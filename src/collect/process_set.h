@@ -1,6 +1,7 @@
 #pragma once
 
 #include <list>
+#include <optional>
 
 #include "collect/attached_process.h"
 #include "collect/bell_watcher.h"
@@ -42,12 +43,10 @@ class ProcessSet {
  private:
   struct Member {
     template <typename... Arguments>
-    explicit Member(int bell_fd, Arguments&&... arguments)
-        : process(std::forward<Arguments>(arguments)...),
-          watcher(process.segment().control().collector_bell, bell_fd) {}
+    explicit Member(Arguments&&... arguments) : process(std::forward<Arguments>(arguments)...) {}
 
     AttachedProcess process;
-    BellWatcher watcher;
+    std::optional<BellWatcher> watcher;
     uint32_t rung = 0;
   };
 
