@@ -37,6 +37,9 @@ void RunContext::add(const ProcessInfo& process, std::string_view body) {
     if (const auto node = processes_.extract(ended_.front())) bytes_ -= bytes_of(node.mapped());
     ended_.erase(ended_.begin());
   }
+  if (processes_.size() > kMostLiveProcesses) {
+    bytes_ -= bytes_of(processes_.extract(processes_.begin()).mapped());
+  }
 }
 
 void RunContext::update(const Record& record, std::string_view body) {

@@ -46,6 +46,13 @@ void RecentRecords::add(const Summary& summary) {
     const ProcessInfo& process = entry.second;
     return old(is_unprofiled(process) ? process.start_ns : process.end_ns);  // It has no end.
   });
+  size_t live = 0;
+  for (auto each = processes_.end(); each != processes_.begin();) {
+    if ((--each)->second.state == ProcessState::kRunning && !is_unprofiled(each->second) &&
+        ++live > kMostLiveProcesses) {
+      each = processes_.erase(each);
+    }
+  }
 }
 
 void RecentRecords::add_sensors(const Window& window) {

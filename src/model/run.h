@@ -111,6 +111,9 @@ struct GpuGap {
   bool operator==(const GpuGap&) const = default;
 };
 
+// A collector takes far fewer at once. A reader that has more has missed some ends, in a gap.
+inline constexpr size_t kMostLiveProcesses = 1024;
+
 // Sent again whenever it changes; the highest revision holds.
 struct ProcessInfo {
   ProcessId id = 0;
