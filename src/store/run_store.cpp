@@ -21,7 +21,10 @@ constexpr int kFilesKept = 8;
 // What a crash leaves of a file whose first write never arrived whole.
 bool is_torn_start(const std::string& path) {
   const std::string head = read_file(path, kSyncMarker.size()).value_or("?");
-  return kSyncMarker.starts_with(head) || head.find_first_not_of('\0') == std::string::npos;
+  for (size_t i = 0; i < head.size(); ++i) {
+    if (head[i] != kSyncMarker[i] && head[i] != '\0') return false;
+  }
+  return true;
 }
 
 }  // namespace
