@@ -1,5 +1,6 @@
 #include "text/text_decoder.h"
 
+#include <algorithm>
 #include <array>
 #include <utility>
 
@@ -15,6 +16,10 @@ constexpr std::array<std::pair<std::string_view, uint32_t>, 4> kInvisible = {{
     {"\xC2\xA0", 0xA0},
     {"\xE2\x80\xAF", 0x202F},
 }};
+
+constexpr auto is_plain = [](char byte) {
+  return static_cast<uint8_t>(byte) < 0x80 && byte != '\r';
+};
 
 void append_utf8(uint32_t code, std::string& text) {
   const int extra = code < 0x80 ? 0 : code < 0x800 ? 1 : code < 0x10000 ? 2 : 3;
@@ -68,6 +73,14 @@ std::string TextDecoder::decode(bool at_end) {
   size_t at = 0;
   // No character is longer than four bytes, so with four in hand none is split.
   while (pending_.size() - at >= (at_end ? unit_bytes_ : 4)) {
+    if (unit_bytes_ == 1 && !after_cr_ && is_plain(pending_[at])) {
+      const auto rest = std::string_view(pending_).substr(at);
+      const auto plain =
+          static_cast<size_t>(std::ranges::find_if_not(rest, is_plain) - rest.begin());
+      text.append(rest, 0, plain);
+      at += plain;
+      continue;
+    }
     uint32_t code = unit_at(at);
     size_t length = unit_bytes_;
     if (unit_bytes_ == 1 && code >= 0x80) {
