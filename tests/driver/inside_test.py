@@ -5,15 +5,11 @@ tests/programs/driver_calls.cpp and tests/rig/script/script_main.cpp explain the
 
 from typing import Any
 
-from support import BUILD, DEPS, Case, calls
+from support import BUILD, DEPS, Case, calls, named
 
 JETPROF = BUILD / "bin/jetprof"
 LEVELS = ("gpu", "light")
 MIB = 1 << 20
-
-
-def named(rows: list[Any], name: str) -> Any:
-    return next(row for row in rows if row["name"] == name)
 
 
 def shares(rows: list[Any]) -> dict[str, float]:

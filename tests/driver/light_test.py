@@ -15,7 +15,7 @@ from contextlib import closing
 from pathlib import Path
 from typing import Any
 
-from support import BUILD, Case, Command, calls
+from support import BUILD, Case, Command, calls, named
 
 JETPROF = BUILD / "bin/jetprof"
 PROGRAM = BUILD / "rig/driver-calls"
@@ -23,10 +23,6 @@ LIBRARY = BUILD / "lib/jetprof/libjetprof-light.so"
 LIGHT = ["--collect", "light", "--ring-size", "4MiB"]
 # With the whole budget, a busy machine's pauses do not keep frames from being measured.
 FRAMES = ["--frame", "frame", "--overhead", "100"]
-
-
-def named(rows: list[Any], name: str) -> Any:
-    return next(row for row in rows if row["name"] == name)
 
 
 class Light(Case):

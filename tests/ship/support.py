@@ -106,3 +106,7 @@ class Case(unittest.TestCase):
 
 def calls(rows: list[dict[str, Any]]) -> dict[str, int]:
     return {row["name"]: row["calls"] for row in rows}
+
+
+def named(rows: list[dict[str, Any]], name: str) -> Any:
+    return next(row for row in rows if row["name"] == name)

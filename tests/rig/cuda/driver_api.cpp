@@ -1,6 +1,6 @@
 // The real functions for modules, launches and memory, and the runtime's that take no arguments.
 // No PTX is run and no byte is moved: a kernel lasts as many nanoseconds as its first argument
-// says, or with none $RIG_KERNEL_NS, 5 µs by default. One called "fault" fails the context.
+// says, or with none 5 µs. One called "fault" fails the context.
 
 #pragma GCC visibility push(default)
 #include <cuda.h>
@@ -91,12 +91,11 @@ CUresult end_primary_context(const char* name) {
 
 CUresult launch(const CUlaunchConfig& config, CUfunction function, void** arguments,
                 bool dependent) {
-  static const int64_t chosen_ns = setting("RIG_KERNEL_NS");
-  const int64_t usual_ns = chosen_ns > 0 ? chosen_ns : 5 * jetprof::kMicrosecondNs;
+  constexpr int64_t kUsualNs = 5 * jetprof::kMicrosecondNs;
   const RigWork work = {
       .kind = kRigKernel,
       .name = function->name.c_str(),
-      .duration_ns = arguments != nullptr ? *static_cast<int64_t*>(*arguments) : usual_ns,
+      .duration_ns = arguments != nullptr ? *static_cast<int64_t*>(*arguments) : kUsualNs,
       .grid = {config.gridDimX, config.gridDimY, config.gridDimZ},
       .block = {config.blockDimX, config.blockDimY, config.blockDimZ},
       .registers_per_thread = kRegisters,
