@@ -128,6 +128,12 @@ void FrameBuilder::add_latencies(const ProcessWindow& window, ProcessId process,
     });
   }
   for (const WorstFrame& one : window.worst_frames) {
+    if (Entry* entry = rows.find(one.name);
+        entry != nullptr && entry->tally &&
+        one.times.latency_ns > entry->tally->slowest.duration_ns()) {
+      const int64_t start_ns = log_.profile_ns(one.start_ns);
+      entry->tally->slowest = {start_ns, start_ns + std::min(one.times.latency_ns, kForeverNs)};
+    }
     for_frames(one.name, [&](FrameProfile& frame, FrameSums&) {
       std::vector<NamedWorstFrame>& worst = frame.worst;
       const auto place =

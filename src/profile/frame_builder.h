@@ -34,6 +34,7 @@ class FrameBuilder {
   void add_periods(Entry& entry, ProcessId process, const Row& row);
   void add_gpu_work(Entry& entry, ProcessId process, const Totals& inside);
   void add_metric(Entry& entry, ProcessId process, const MetricRow& row);
+  // It also sets RowSums::slowest, of any range.
   void add_latencies(const ProcessWindow& window, ProcessId process, RowTable& rows);
 
   // `part` holds what the window has apart from frames.

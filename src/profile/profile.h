@@ -80,6 +80,7 @@ struct RowSums : Timing {
   uint64_t pageable_bytes = 0;
   std::vector<OnGpu<ShapeRow>> shapes;  // Kernels: the first few.
   Metrics metrics;
+  TimeSpan slowest;  // Ranges with a deadline: the longest call, to the end of its GPU work.
   std::vector<ProcessShare> by_process;  // With ProfileOptions::by_process.
 };
 

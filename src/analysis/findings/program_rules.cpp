@@ -241,17 +241,14 @@ void check_deadline_missed(RuleContext& in) {
         series_for(in.timeline, [&](const RowSeries& each) { return each.name == range.name; });
     raise_late_calls(in, fmt::format("Range '{}' took", range.title), range, *deadline_ns,
                      series != nullptr ? series->slots : std::vector<Totals>(), range.seen);
+    if (range.totals.max_ns > *deadline_ns || range.slowest.duration_ns() <= *deadline_ns) continue;
+    in.add(range.slowest,
+           fmt::format("Range '{}' took up to {} with its GPU work; the deadline is {}.",
+                       range.title, format_duration(range.slowest.duration_ns()),
+                       format_duration(*deadline_ns)))
+        .advice = "Give that range as --frame, to see how many were late and why.";
   }
-  if (!judged) return in.skip("no deadline");
-  // A profile keeps latencies only of its frames, but the collector has judged each range by them.
-  const auto late = std::ranges::find_if(profile.snapshots, [&](const Snapshot& each) {
-    return each.trigger.find("with its GPU work") != std::string::npos &&
-           each.time_ns >= profile.span.from_ns && each.time_ns < profile.span.to_ns;
-  });
-  if (!judges_frame && in.result.found.size() == found_before && late != profile.snapshots.end()) {
-    in.add({late->time_ns, late->time_ns}, late->trigger + ".").advice =
-        "Give that range as --frame, to see how many were late and why.";
-  }
+  if (!judged) in.skip("no deadline");
 }
 
 void check_frames_stalled(RuleContext& in) {

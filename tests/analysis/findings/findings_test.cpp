@@ -256,6 +256,27 @@ TEST(Findings, NameAMissedDeadlineOfTheFrameOrOfAnyRange) {
   }
 }
 
+TEST(Findings, NameARangeThatIsLateOnlyWithItsGpuWork) {
+  RunInfo info = SimulatedRun::default_info();
+  info.deadlines_ns["queue"] = 40 * kMillisecondNs;
+  for (const int64_t latency_ms : {50, 30}) {
+    Window window{0, kSecondNs};
+    window.processes.push_back({.process = 1, .rows = {{1, {1, 100, 100, 100}}}});
+    ProcessWindow& latencies = window.derived.emplace_back();
+    latencies.process = 1;
+    latencies.content = Content::kLatencies;
+    latencies.worst_frames.push_back({1, kMillisecondNs, {latency_ms * kMillisecondNs}});
+    const NameList names = {{{1, {NameKind::kRange, "queue"}}}};
+    const std::vector<Finding> found =
+        of_kind(profile_of({info, names, Summary{.time_ns = kSecondNs, .windows = {window}}}),
+                FindingKind::kDeadlineMissed);
+    ASSERT_EQ(found.size(), latency_ms == 50 ? 1U : 0U);
+    if (found.empty()) continue;
+    EXPECT_EQ(found[0].span, (TimeSpan{kMillisecondNs, 51 * kMillisecondNs}));
+    EXPECT_THAT(found[0].evidence, HasSubstr("up to 50.0 ms with its GPU work"));
+  }
+}
+
 TEST(Findings, NameAStallWithOrWithoutPeriodsButNotAPauseInRecording) {
   for (const auto& [collected, reported] : {std::pair("frame", ""), {"", "frame"}, {"", ""}}) {
     for (const auto& [stall_s, paused] : {std::pair(1.0, false), {0.2, false}, {1.0, true}}) {
