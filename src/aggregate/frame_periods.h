@@ -13,10 +13,10 @@ class FramePeriods {
   explicit FramePeriods(OpenWindows& windows) : windows_(windows) {}
 
   void add(int64_t start_ns, ProcessId process, NameId name);
-  // The time across this is no period: recording stopped for all, or one `process` ended or was
-  // held.
+  // The time across this is no period, for one `process` or with 0 for all.
   void interrupt(int64_t time_ns, ProcessId process = 0) { add(time_ns, process, kNoName); }
-  void sweep_until(int64_t time_ns);
+  // Of every name, unless `only` gives one.
+  void sweep_until(int64_t time_ns, NameId only = kNoName);
   void forget(NameId name);
 
  private:
