@@ -16,6 +16,7 @@ constexpr int64_t kQuietNs = 3 * kSecondNs;
 struct Sign {
   int64_t end_ns = 0;
   bool strong = false;  // A kernel's first launch alone is no warm-up: every run has those.
+  bool once = false;    // Of a kernel with one call.
 };
 
 bool computes(const ProfileRow& row) { return is_compute(row.name.kind); }
@@ -35,8 +36,9 @@ std::vector<Sign> signs_in(const Profile& profile, std::span<const Slot> slots) 
   std::vector<Sign> signs;
   for (const ProfileRow& row : profile.gpu) {
     if (!computes(row)) continue;
-    signs.push_back({row.seen.from_ns + 1, false});
-    signs.push_back({row.seen.to_ns, true});
+    const bool once = row.totals.calls == 1;
+    signs.push_back({row.seen.from_ns + 1, false, once});
+    signs.push_back({row.seen.to_ns, true, once});
   }
   std::vector<double> later_setup;
   std::vector<double> later_frames;
@@ -91,7 +93,11 @@ Search search(const Profile& profile, std::span<const Slot> slots) {
     const auto slot = std::ranges::lower_bound(slots, sign.end_ns, {},
                                                [](const Slot& each) { return each.span.to_ns; });
     if (slot == slots.end() || slot->span.to_ns > limit_ns) break;
-    if (slot->span.from_ns > end_ns && work_ns({end_ns, slot->span.from_ns}) >= kQuietNs) break;
+    const int64_t quiet_ns =
+        slot->span.from_ns > end_ns ? work_ns({end_ns, slot->span.from_ns}) : 0;
+    if (quiet_ns >= kQuietNs) break;
+    // After steady work, a single call is a rare path, and may be why a frame is late.
+    if (sign.once && quiet_ns > 0) continue;
     end_ns = std::max(end_ns, slot->span.to_ns);
     strong = strong || sign.strong;
   }

@@ -54,6 +54,17 @@ TEST(WarmUp, IsNotFoundInARunThatIsSteadyFromItsStart) {
   EXPECT_FALSE(find_warm_up(run.profile()));
 }
 
+TEST(WarmUp, DoesNotReachToAKernelThatRunsOnceAfterSteadyWork) {
+  SimulatedRun run;
+  run.kernel("fill_weights", 20);
+  run.frames(3.2);
+  run.kernel("relocalize", 60);
+  run.frames(10);
+  const WarmUp warm_up = find_warm_up(run.profile()).value();
+  EXPECT_EQ(warm_up.span.to_ns, kSecondNs);
+  EXPECT_EQ(warm_up.passing_kernels, 1U);
+}
+
 TEST(Frames, HaveTheirRateGpuTimeAndMissesByRangeOrByKernel) {
   RunInfo info = SimulatedRun::default_info();
   info.deadlines_ns["frame"] = 20 * kMillisecondNs;
