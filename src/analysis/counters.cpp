@@ -12,16 +12,18 @@ namespace {
 constexpr double kNearPeakShare = 0.6;  // Nsight Compute draws the same line.
 constexpr double kHalfEmptyShare = 0.5;
 
-std::optional<double> counter_mean(const Metrics& values, Metric metric) {
+using Extreme = double MetricSum::*;  // Its min or its max.
+
+std::optional<double> counter_at(const Metrics& values, Metric metric, Extreme extreme) {
   const MetricSum sum = sum_of(values, metric);
   if (sum.count == 0) return std::nullopt;
-  return sum.sum / static_cast<double>(sum.count);
+  return sum.*extreme;
 }
 
 // A Jetson has no counter for it, so it comes from the memory's clock and the module's bus.
-std::optional<double> dram_share(const Profile& profile, const Metrics& values) {
-  if (const auto share = counter_mean(values, Metric::kDramUtilization)) return share;
-  const std::optional<double> bytes_per_s = counter_mean(values, Metric::kMemoryThroughput);
+std::optional<double> dram_share(const Profile& profile, const Metrics& values, Extreme extreme) {
+  if (const auto share = counter_at(values, Metric::kDramUtilization, extreme)) return share;
+  const std::optional<double> bytes_per_s = counter_at(values, Metric::kMemoryThroughput, extreme);
   const SensorSummary* clock = profile.sensor(Sensor::kEmcClock);
   const std::string& board = profile.run.device.board;
   const int bus_bytes = contains(board, "AGX Orin") || contains(board, "Thor")       ? 32
@@ -31,19 +33,21 @@ std::optional<double> dram_share(const Profile& profile, const Metrics& values) 
   return *bytes_per_s / (clock->max * 1e6 * 2 * bus_bytes);
 }
 
-Bound bound_of(const Profile& profile, const ProfileRow& kernel, const Metrics& values) {
-  const auto share = [&](Metric metric) { return counter_mean(values, metric).value_or(0); };
-  const std::optional<double> dram = dram_share(profile, values);
+Bound bound_of(const Profile& profile, const ProfileRow& kernel, const Metrics& values,
+               Extreme extreme) {
+  const auto counter = [&](Metric metric) { return counter_at(values, metric, extreme); };
+  const auto share = [&](Metric metric) { return counter(metric).value_or(0); };
+  const std::optional<double> dram = dram_share(profile, values, extreme);
   const double memory =
       std::max({dram.value_or(0), share(Metric::kL2Utilization), share(Metric::kL1Utilization)});
-  const auto issue = counter_mean(values, Metric::kIssueSlotUtilization);
-  const auto tensor = counter_mean(values, Metric::kTensorUtilization);
+  const auto issue = counter(Metric::kIssueSlotUtilization);
+  const auto tensor = counter(Metric::kTensorUtilization);
   const double compute = std::max(issue.value_or(0), tensor.value_or(0));
   if (std::max(memory, compute) >= kNearPeakShare) {
     return memory > compute ? Bound::kMemory : Bound::kCompute;
   }
-  const auto active = counter_mean(values, Metric::kSmEfficiency);
-  const auto achieved = counter_mean(values, Metric::kAchievedOccupancy);
+  const auto active = counter(Metric::kSmEfficiency);
+  const auto achieved = counter(Metric::kAchievedOccupancy);
   const std::optional<Occupancy> possible = occupancy(profile, kernel);
   if ((active && *active < kHalfEmptyShare) ||
       (achieved && possible && *achieved < kHalfEmptyShare * possible->share)) {
@@ -73,7 +77,10 @@ std::optional<KernelCounters> kernel_counters(const Profile& profile, const Prof
     counters.launches = std::max<uint64_t>(counters.launches, row.values.count);
   }
   if (counters.launches == 0) return std::nullopt;
-  counters.bound = bound_of(profile, kernel, counters.values);
+  // The rows do not tell which launch took the time, so a verdict must hold for them all.
+  const Bound by_min = bound_of(profile, kernel, counters.values, &MetricSum::min);
+  const Bound by_max = bound_of(profile, kernel, counters.values, &MetricSum::max);
+  if (by_min == by_max) counters.bound = by_max;
   return counters;
 }
 

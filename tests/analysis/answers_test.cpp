@@ -3,6 +3,7 @@
 #include <cuda_occupancy.h>
 #include <gmock/gmock.h>
 
+#include "analysis/counters.h"
 #include "analysis/frames.h"
 #include "analysis/notices.h"
 #include "analysis/occupancy.h"
@@ -247,6 +248,20 @@ TEST(Occupancy, AgreesWithNvidiasCalculatorOnEveryJetson) {
     }
   }
   EXPECT_FALSE(occupancy(GpuInfo{}, {.threads_per_block = 32}));
+}
+
+TEST(Counters, GiveAVerdictOnlyIfTheLaunchesAgree) {
+  const auto verdict = [](std::initializer_list<double> shares) {
+    MetricSum launches;
+    for (const double share : shares) launches.merge(MetricSum::of(share));
+    ProfileRow kernel;
+    for (const Metric metric : {Metric::kSmEfficiency, Metric::kDramUtilization})
+      kernel.metrics.push_back({metric, kNoName, kNoName, launches});
+    return kernel_counters(Profile(), kernel).value().bound;
+  };
+  EXPECT_EQ(verdict({0.01, 0.02}), Bound::kTooSmall);
+  EXPECT_EQ(verdict({0.7, 0.9}), Bound::kMemory);
+  EXPECT_EQ(verdict({0.01, 0.01, 0.01, 0.9}), Bound::kUnknown);
 }
 
 TEST(Frames, HaveTheSameRateAndEnergyHoweverLongTheSlotsAre) {
