@@ -30,11 +30,14 @@ constexpr double kLoweredClockShare = 0.98;
 
 std::string throttle_evidence(const RuleContext& in, const Episode& episode) {
   std::string text;
-  double nearest = -1000;
+  // A card may throttle below its limit, so a zone whose own throttle came on goes first.
+  std::pair<bool, double> nearest{false, -1000};
   for (const auto& [zone, limit] : in.conditions.zones()) {
     const SensorStats heat = in.during(episode, zone);
-    if (heat.samples == 0 || heat.max - limit <= nearest) continue;
-    nearest = heat.max - limit;
+    const SensorStats own = in.during(episode, sensor_name(Sensor::kThrottle, sensor_part(zone)));
+    const std::pair<bool, double> rank{own.max >= 1, heat.max - limit};
+    if (heat.samples == 0 || rank <= nearest) continue;
+    nearest = rank;
     text = fmt::format("{} reached {:.1f} °C; {} at {:g} °C. ", zone, heat.max,
                        in.conditions.knows_throttle_points()
                            ? "the board throttles"
@@ -127,7 +130,13 @@ void check_thermal_throttle(RuleContext& in) {
   const Conditions& board = in.conditions;
   if (board.zones().empty() && board.cooling_devices().empty()) return in.skip("no temperatures");
   const auto episodes = in.episodes(0, [&](size_t i) { return board.throttled(i); });
-  for (const Episode& episode : episodes) in.raise(episode.span, throttle_evidence(in, episode));
+  for (const Episode& episode : episodes) {
+    Finding& finding = in.raise(episode.span, throttle_evidence(in, episode));
+    if (!in.has(Sensor::kCardPower)) continue;
+    finding.advice =
+        "Improve the cooling, or lower the card's power limit with `nvidia-smi -pl`, which is "
+        "slower but steady.";
+  }
   if (!episodes.empty() || board.knows_throttle_points() || !board.cooling_devices().empty())
     return;
   for (const auto& [zone, limit] : board.zones()) {

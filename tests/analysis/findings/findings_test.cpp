@@ -234,6 +234,21 @@ std::vector<Finding> of_kind(const Profile& profile, FindingKind kind) {
   return found;
 }
 
+TEST(Findings, CiteTheCardThatThrottledAndAdviseForAPc) {
+  RunInfo info = SimulatedRun::default_info();
+  info.limits = {{"temp.gpu0", 90}, {"temp.gpu1", 95}};
+  SimulatedRun run(info);
+  run.readings = {{"temp.gpu0", 85},
+                  {"temp.gpu1", 87},
+                  {"throttle.gpu0", 0},
+                  {"throttle.gpu1", 1},
+                  {"power.card", 500'000}};
+  run.idle(3);
+  const Finding finding = of_kind(run.profile({}), FindingKind::kThermalThrottle).at(0);
+  EXPECT_THAT(finding.evidence, HasSubstr("temp.gpu1 reached 87.0"));
+  EXPECT_THAT(finding.advice, HasSubstr("nvidia-smi"));
+}
+
 TEST(Findings, NameAMissedDeadlineOfTheFrameOrOfAnyRange) {
   for (const char* frame : {"frame", ""}) {
     RunInfo info = SimulatedRun::default_info();
