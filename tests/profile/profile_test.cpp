@@ -379,6 +379,14 @@ TEST(Reports, KeepNamesTextOnTheMessageLinesOfCsv) {
   EXPECT_THAT(nvprof_summary(report), HasSubstr("Range \"a,=1+1,b\"\n"));
 }
 
+TEST(Reports, SayInNvprofsLayoutThatCountersCostApiCalls) {
+  Report report;
+  report.gpu.emplace_back();
+  EXPECT_THAT(nvprof_summary(report), Not(HasSubstr("left out")));
+  report.gpu[0].counters = KernelCounters{1};
+  EXPECT_THAT(nvprof_summary(report), HasSubstr("API calls that --metrics held up are left out"));
+}
+
 TEST(Reports, NestRangesAndSurviveRangesThatHoldEachOther) {
   const NameList names = {{{1, {NameKind::kRange, "outer"}},
                            {2, {NameKind::kRange, "inner"}},

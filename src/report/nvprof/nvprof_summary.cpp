@@ -187,7 +187,11 @@ std::string nvprof_warnings(const Report& report, const NvprofOptions& options) 
 }
 
 std::string nvprof_summary(const Report& report, const NvprofOptions& options) {
-  std::string text = nvprof_warnings(report, options) + options.prefix + "Profiling result:\n";
+  std::string text = nvprof_warnings(report, options);
+  const auto was_measured = [](const ReportRow& row) { return row.counters.has_value(); };
+  if (!options.gpu_only && std::ranges::any_of(report.gpu, was_measured))
+    text += nvprof_message(options, "Warning: The API calls that --metrics held up are left out.");
+  text += options.prefix + "Profiling result:\n";
   const Section gpu = section_of(kGpu, report.gpu);
   const Section api = options.gpu_only ? Section{kApi} : section_of(kApi, report.api);
   if (gpu.lines.empty()) text += "No kernels were profiled.\n";
