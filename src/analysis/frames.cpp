@@ -122,6 +122,8 @@ class SteadyWork {
 
 std::optional<std::string> suggest_range(const Profile& profile, const SteadyWork& steady) {
   for (const ProfileRow& range : profile.ranges) {
+    // PyTorch's operators recur too, but many times in a frame.
+    if (range.name.text.starts_with("aten::")) continue;
     if (steady.recurs(range) && (profile.gpu.empty() || range.gpu_ns > steady.gpu_ns / 2))
       return range.name.text;
   }

@@ -251,7 +251,8 @@ class Answer(WebCase):
 
     def test_the_suggested_frame_recurs_through_steady_running(self) -> None:
         self.require(DATA.exists(), str(DATA))
-        self.assertNotIn("suggested_frame", self.report(DATA / "nvprof/nano_yolo.nvvp"))
+        for path in ["nvprof/nano_yolo.nvvp", "others/torch_alexnet.json.gz"]:
+            self.assertNotIn("suggested_frame", self.report(DATA / path))
         name = self.report(DATA / "gpu/jax.jprof")["suggested_frame"]
         frame = self.report(DATA / "gpu/jax.jprof", "--frame", name)["frame"]
         self.assertEqual((frame["kind"], frame["count"]), ("range", 500))
