@@ -205,7 +205,7 @@ struct Profile {
   Timeline timeline;
   std::vector<Slot> opening;  // The first minutes of work, window by window, however long the run.
   std::vector<Note> notes;    // By time. Of each kind the first and the latest are kept.
-  std::vector<Snapshot> snapshots;  // The latest kMaxSnapshots.
+  std::vector<Snapshot> snapshots;  // The span's latest kMaxSnapshots.
   uint64_t traced_events = 0;       // Kept by --trace.
 
   Loss loss;

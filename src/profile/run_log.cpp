@@ -159,6 +159,7 @@ void RunLog::add(const Trace& trace) {
   if (trace.snapshot == 0) return void(traced_events_ += events);
   Snapshot snapshot{trace.snapshot, trace.trigger.substr(0, kMaxTriggerBytes),
                     profile_ns(trace.trigger_ns)};
+  if (snapshot.time_ns < asked_.from_ns || snapshot.time_ns >= asked_.to_ns) return;
   auto known = std::ranges::find_if(snapshots_, [&](const Snapshot& each) {
     return each.number == snapshot.number && each.time_ns == snapshot.time_ns;
   });

@@ -207,6 +207,16 @@ TEST(ProfileBuilder, ASpanTakesWholeWindowsAndSaysWhich) {
   EXPECT_EQ(profile.sensors.at("power.total").samples, 50U);
 }
 
+TEST(ProfileBuilder, ASpanListsOnlyItsOwnSnapshots) {
+  std::vector<Record> records = {RunEnd{9 * kSecondNs}};
+  for (const uint32_t n : {1U, 2U, 3U})
+    records.emplace_back(Trace{.snapshot = n, .trigger_ns = 3 * kSecondNs * n});
+  EXPECT_EQ(profile_of(records).snapshots.size(), 3U);
+  const Profile span = profile_of(records, {.span = {4 * kSecondNs, 8 * kSecondNs}});
+  ASSERT_EQ(span.snapshots.size(), 1U);
+  EXPECT_EQ(span.snapshots[0].number, 2U);
+}
+
 TEST(ProfileBuilder, LaysRunsEndToEndAndTellsHowEachEnded) {
   ProfileBuilder builder;
   int64_t minute = 0;
