@@ -16,12 +16,9 @@ constexpr double kMuchSlower = 1.5;
 constexpr size_t kKernelColumns = 48;
 
 std::optional<int64_t> wall_time_of(const Profile& profile, int64_t time_ns) {
-  std::optional<int64_t> wall_ns;
-  for (const RunProfile& run : profile.runs) {
-    if (run.span.from_ns > time_ns || !run.start_wall_ns) continue;
-    wall_ns = wrapping_sum(*run.start_wall_ns, time_ns - run.span.from_ns);
-  }
-  return wall_ns;
+  const RunProfile& run = profile.run_at(time_ns);
+  if (!run.start_wall_ns) return std::nullopt;
+  return wrapping_sum(*run.start_wall_ns, time_ns - run.span.from_ns);
 }
 
 std::string time_of_day(int64_t wall_ns) {

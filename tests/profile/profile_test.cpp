@@ -413,6 +413,18 @@ TEST(Reports, NestRangesAndSurviveRangesThatHoldEachOther) {
   EXPECT_THAT(text, HasSubstr("5 ns    pong\n"));
 }
 
+TEST(Reports, DoNotDateAFrameByTheClockOfAnotherRun) {
+  Profile profile = profile_of({SimulatedRun::default_info(), RunEnd{kSecondNs},
+                                RunInfo{.id = "no clock"}, RunEnd{kSecondNs}});
+  std::vector<NamedWorstFrame>& worst = profile.frame.emplace().worst;
+  worst.resize(2);
+  worst[0].start_ns = kSecondNs / 2;
+  worst[1].start_ns = 3 * kSecondNs / 2;
+  const std::vector<WorstFrameReport> frames = explain_worst_frames(profile);
+  EXPECT_EQ(frames.at(0).wall_ns, profile.run.start_wall_ns.value() + kSecondNs / 2);
+  EXPECT_FALSE(frames.at(1).wall_ns);
+}
+
 TEST(Reports, SayOfCopiesOnlyWhatWasMeasured) {
   const auto copies = [](std::string name, Row row) {
     row.bytes = row.pageable_bytes = 2000;
