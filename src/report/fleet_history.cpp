@@ -9,11 +9,11 @@ namespace jetprof {
 namespace {
 
 std::optional<Trouble> trouble_of(FindingKind kind) {
-  const std::string_view name = to_string(kind);
-  if (name == "thermal_throttle") return Trouble::kThrottled;
-  if (name == "over_current" || name == "low_voltage") return Trouble::kBrownedOut;
-  if (name == "frames_stalled") return Trouble::kStalled;
-  if (name == "program_died") return Trouble::kCrashed;
+  if (kind == FindingKind::kThermalThrottle) return Trouble::kThrottled;
+  if (kind == FindingKind::kOverCurrent || kind == FindingKind::kLowVoltage)
+    return Trouble::kBrownedOut;
+  if (kind == FindingKind::kFramesStalled) return Trouble::kStalled;
+  if (kind == FindingKind::kProgramDied) return Trouble::kCrashed;
   return std::nullopt;
 }
 
