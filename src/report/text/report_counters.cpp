@@ -54,8 +54,7 @@ void add_counters(Page& page, const Report& report, const TextOptions& options) 
   page.heading("Counters",
                fmt::format("means of {} of {}, each run alone. The API calls that this held up are "
                            "left out; frame periods and busy time include the wait.",
-                           launches == 1 ? "1 launch" : format_count(launches) + " launches",
-                           plural(rows.size(), "kernel")));
+                           plural(launches, "launch"), plural(rows.size(), "kernel")));
   const size_t hidden = rows.size() - std::min(rows.size(), options.rows);
   rows.resize(rows.size() - hidden);
   Table table({"Occupancy", "In theory", "Memory", "Verdict", "Kernel"});
