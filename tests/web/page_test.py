@@ -288,6 +288,17 @@ class Page(WebCase):
         browser.open(self.saved_page("report", "short.jprof"))
         self.assertIn("8.5%\nframes' work, of periods", browser.text("#tiles"))
 
+    def test_a_span_of_a_light_run_does_not_call_the_gpu_idle(self) -> None:
+        steps = "stream repeat:70 push:frame a:2:5000 sync pop sleep:50 end"
+        run: list[Any] = [JETPROF, "run", "-q", "-o", "a.jprof", "--collect=light", "--frame=frame"]
+        self.call([*run, "--", BUILD / "rig/driver-calls", "dlsym", *steps.split()])
+        browser = self.browser()
+        browser.open(self.saved_page("report", "a.jprof"))
+        browser.get("location.hash = 'from=1e9&to=3e9'")
+        browser.until("from.value === '1s'")
+        self.assertIn("Frame rate", browser.text("#tiles"))
+        self.assertNotIn("GPU busy", browser.text("#tiles"))
+
     def test_real_recordings_show_the_reports_figures(self) -> None:
         self.require(VLM.exists(), str(VLM))
         browser = self.browser()
