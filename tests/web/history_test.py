@@ -33,6 +33,8 @@ class History(WebCase):
         self.assertRegex(text, r"(?s)No hot.* cool\n.*hot=hot.* 30.0 s .* 11-14 22:14 +hot\n")
         said = self.call([JETPROF, "report", "--history", "--from=90s", "captures"], 2).stderr
         self.assertIn("such as -12h", said)
+        said = self.call([JETPROF, "report", "--history", "--limit=p99=1us", "captures"], 2).stderr
+        self.assertIn("not the history", said)
 
     def test_the_receiver_shows_the_same(self) -> None:
         self.receiver()

@@ -89,6 +89,8 @@ bool parse(const Arguments& arguments, ReportRequest& request) {
   }
   if (as_nvprof && !request.limits.empty())
     throw Error("nvprof's layout has no place for --limit; use --format text, json or junit.");
+  if (request.history.wanted() && !request.limits.empty())
+    throw Error("--limit judges a report, not the history; leave one of the two out.");
   if (request.by.contains("device") && (!request.limits.empty() || request.format == "junit"))
     throw Error("--limit and JUnit judge one device; name its folder, without --by device.");
   request.nvprof.csv = request.format == "csv";
