@@ -93,6 +93,12 @@ std::string for_docker(Variables variables, const std::string& socket,
                     "it; give the daemon a --socket elsewhere.",
                     folder.string()));
   }
+  // Quotes do not survive `docker run $(jetprof env ...)`. The collector names the frames too, only
+  // a moment later.
+  if (const auto frames = variables.find(ring::kFramesVariable);
+      frames != variables.end() && shell_words({frames->second}) != frames->second) {
+    variables.erase(frames);
+  }
   const fs::path inside = kContainerFolder;
   add_hooks(variables, inside / kAgentFileName, inside / fs::path(socket).filename(), preload);
   // The folder and not the socket, which a restarted daemon makes anew.
