@@ -13,7 +13,6 @@
 #include "apps/run/tracing_rights.h"
 #include "model/error.h"
 #include "platform/sysroot.h"
-#include "text/words.h"
 
 namespace jetprof::doctor {
 namespace {
@@ -89,10 +88,7 @@ void check_tracing(const ChildResult& probe, const Settings& settings, Diagnosis
 void check_cuda(const Settings& settings, Diagnosis& diagnosis) {
   diagnosis.checks.push_back(agent_check());
   check_gpu_nodes(settings, diagnosis);
-  // As in `jetprof run`, a bare name is the loader's to find unless this folder has such a file.
-  const bool is_here = !contains(settings.cupti, "/") && access(settings.cupti.c_str(), F_OK) == 0;
-  const ChildResult probe =
-      run_jetprof({"doctor", kProbeRole, (is_here ? "./" : "") + settings.cupti});
+  const ChildResult probe = run_jetprof({"doctor", kProbeRole, chosen_cupti(settings)});
   const std::string step = probe.get("step");
   const auto got_past = [&](const std::string& name) {
     if (probe.failure.empty() || (step != name && !step.empty())) return true;

@@ -31,6 +31,11 @@ std::string agent_path() {
   return path;
 }
 
+std::string chosen_cupti(const Settings& settings) {
+  const bool is_path = settings.cupti.find('/') != std::string::npos || fs::exists(settings.cupti);
+  return is_path ? fs::absolute(settings.cupti).string() : settings.cupti;
+}
+
 AgentFlags::AgentFlags(Flags& flags) {
   flags.choice("--profile-from-start", {"on", "off"}, from_start_,
                "off: only from cudaProfilerStart, or `ctl start`, to the Stop");
@@ -65,13 +70,7 @@ Variables AgentFlags::variables(const Settings& settings) const {
     variables[ring::kFramesVariable] += name + ring::kFrameSeparator;
   for (const auto& [name, ns] : settings.deadlines_ns)
     variables[ring::kFramesVariable] += name + ring::kFrameSeparator;
-  if (!settings.cupti.empty()) {
-    // The program may change its folder before CUDA starts. A bare name is the loader's to find.
-    const bool is_path =
-        settings.cupti.find('/') != std::string::npos || fs::exists(settings.cupti);
-    variables[ring::kCuptiVariable] =
-        is_path ? fs::absolute(settings.cupti).string() : settings.cupti;
-  }
+  if (!settings.cupti.empty()) variables[ring::kCuptiVariable] = chosen_cupti(settings);
   if (!region_.empty()) {
     variables[ring::kRegionVariable] = "range=" + region_;
   } else if (!from_start_.empty()) {

@@ -31,6 +31,9 @@ inline constexpr std::array kAgentVariables = {
 std::string own_path();
 // The agent that was installed with this program. Throws Error if it is gone.
 std::string agent_path();
+// --cupti for dlopen(), from any folder. A bare name is the loader's to find, unless this folder
+// has such a file.
+std::string chosen_cupti(const Settings& settings);
 
 // The flags that only the agent needs, shared by every command that sets its variables.
 class AgentFlags {

@@ -43,7 +43,7 @@ doctor::ChildResult counter_trial(const Settings& settings, CounterSet asked) {
     throw Error("jetprof reads counters on Orin and later; " + counter_tool(settings) + ".");
   }
   return doctor::run_jetprof(
-      {"doctor", doctor::kCountersRole, settings.cupti, std::to_string(asked)});
+      {"doctor", doctor::kCountersRole, chosen_cupti(settings), std::to_string(asked)});
 }
 
 }  // namespace
