@@ -2,15 +2,14 @@
 
 #include <fmt/format.h>
 #include <regex.h>
-#include <unistd.h>
 
 #include <algorithm>
 
 #include "apps/doctor/child.h"
+#include "apps/result_file.h"
 #include "apps/run/collecting.h"
 #include "apps/run/tracing_rights.h"
 #include "model/error.h"
-#include "os/file.h"
 #include "text/words.h"
 
 namespace jetprof {
@@ -149,7 +148,7 @@ int list_counters(const Settings& settings) {
     if ((counter_bit(kind.id) & offered.value_or(kEveryCounter)) == 0) continue;
     text += fmt::format("{:>32}:  {}\n", kind.key, kind.description);
   }
-  write_all(STDOUT_FILENO, text);
+  print_result(text);
   return 0;
 }
 
