@@ -52,8 +52,7 @@ std::vector<const LiveRun*> worth_a_line(const std::vector<LiveRun>& runs) {
   return shown;
 }
 
-}  // namespace
-
+// "robot-7  live  0:12:05  30.1 k events/s  7.74 W  2.9 MB  run 20260101-120000-ab12"
 // Names appear as they do in the paths: plain ASCII of bounded length.
 std::string status_line(const LiveRun& run, int64_t now_ns) {
   const int64_t seconds = run.covered_ns / kSecondNs;
@@ -66,6 +65,8 @@ std::string status_line(const LiveRun& run, int64_t now_ns) {
       run.missing_windows > 0 ? fmt::format("{} windows missing  ", run.missing_windows) : "",
       safe_file_name(run.run.id));
 }
+
+}  // namespace
 
 ReceiverConsole::ReceiverConsole() : drawn_ns_(monotonic_ns()) {
   const char* terminal = std::getenv("TERM");

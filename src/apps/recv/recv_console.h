@@ -9,9 +9,6 @@
 
 namespace jetprof {
 
-// "robot-7  live  0:12:05  30.1 k events/s  7.74 W  2.9 MB  run 20260101-120000-ab12"
-std::string status_line(const LiveRun& run, int64_t now_ns);
-
 // What jetprof-recv prints. On a terminal, each device's status line stands under the log and is
 // redrawn; elsewhere the lines of connected devices are printed twice a minute.
 class ReceiverConsole {

@@ -40,11 +40,10 @@ bool caller_asks_to_stop(const Caller& caller, const Signals& signals) {
   return got == 0 || signals.asks_to_stop(number);
 }
 
-std::string copy_library(const std::filesystem::path& library,
-                         const std::filesystem::path& folder) {
+void copy_library(const fs::path& library, const fs::path& folder) {
   const std::string copy = folder / library.filename();
   const std::optional<std::string> bytes = read_file(library, SIZE_MAX);
-  if (bytes && bytes == read_file(copy, bytes->size() + 1)) return copy;
+  if (bytes && bytes == read_file(copy, bytes->size() + 1)) return;
   // A new file, because writing into one that programs have loaded would crash them.
   std::string fresh = copy + ".XXXXXX";
   const Fd file(mkostemp(fresh.data(), O_CLOEXEC));
@@ -57,7 +56,6 @@ std::string copy_library(const std::filesystem::path& library,
                     "place with --socket.",
                     copy, cause));
   }
-  return copy;
 }
 
 }  // namespace
@@ -67,7 +65,7 @@ std::string daemon_socket(const Settings& settings, const std::string& usual) {
   return fs::absolute(settings.socket).lexically_normal();
 }
 
-std::string prepare_socket_folder(const std::string& socket) {
+void prepare_socket_folder(const std::string& socket) {
   const fs::path folder = fs::path(socket).parent_path();
   std::error_code error;
   // Other users must get through to the socket, whose own mode then decides.
@@ -84,8 +82,8 @@ std::string prepare_socket_folder(const std::string& socket) {
     throw Error(fmt::format("{} belongs to another user; choose another place with --socket.",
                             folder.string()));
   }
-  copy_library(std::filesystem::path(agent_path()).replace_filename(kLightFileName), folder);
-  return copy_library(agent_path(), folder);
+  copy_library(fs::path(agent_path()).replace_filename(kLightFileName), folder);
+  copy_library(agent_path(), folder);
 }
 
 void serve_as_daemon(const DaemonPlan& plan) {

@@ -26,9 +26,9 @@ struct DaemonPlan {
 // Collects until a signal asks it to stop, or for the plan's duration.
 void serve_as_daemon(const DaemonPlan& plan);
 
-// Makes the socket's folder if it is not there, and keeps a copy of the agent in it, so that one
-// mount gives a container both. Returns the copy's path. Throws Error.
-std::string prepare_socket_folder(const std::string& socket);
+// Makes the socket's folder if it is not there, and keeps copies of jetprof's libraries in it, so
+// that one mount gives a container all it needs. Throws Error.
+void prepare_socket_folder(const std::string& socket);
 
 // The setting as an absolute path, or else `usual`. A run's socket, which a program under
 // `jetprof run` has in its environment, does not count.

@@ -74,10 +74,6 @@ std::string trusted_daemon_socket() {
 
 std::optional<std::string> choose_collector(const std::string& chosen) {
   if (!chosen.empty()) return chosen;
-  if (const char* name = std::getenv(ring::kSocketVariable);
-      name != nullptr && has_listener(name)) {
-    return name;
-  }
   const std::set<std::string> runs = runs_of_this_user();
   if (runs.size() > 1) {
     throw Error(fmt::format("Several runs are going on; choose one with --socket: {}.",

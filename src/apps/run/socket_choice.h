@@ -15,7 +15,7 @@ bool has_trusted_listener(const std::string& socket);
 // Else it throws Error.
 std::string trusted_daemon_socket();
 
-// `chosen` or $JETPROF_SOCKET if there is one; else this user's `jetprof run`, else a daemon.
+// `chosen`, the socket setting, if there is one; else this user's `jetprof run`, else a daemon.
 // Nothing if none is running. Throws Error if there are several runs to choose from.
 std::optional<std::string> choose_collector(const std::string& chosen);
 
