@@ -38,8 +38,9 @@ struct HttpOptions {
 };
 
 // Answers GET and HEAD until it is destroyed. On loopback a request must name a loopback host, so
-// that another site's page cannot reach it through a name of its own; elsewhere it must hold a
-// secret. `answer` runs on a few threads of low priority, which inherit the caller's signal mask.
+// that another site's page cannot reach it through a name of its own; elsewhere, or with
+// `always_asks`, it must hold a secret instead. `answer` runs on a few threads of low priority,
+// which inherit the caller's signal mask.
 class HttpServer {
  public:
   using Answer = std::function<HttpResponse(const HttpRequest&)>;

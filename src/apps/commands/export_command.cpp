@@ -93,8 +93,11 @@ Exported write_export(const std::vector<InputRun>& sources, const ExportRequest&
   options.progress = [&](double done) { progress.show(reading + (1 - reading) * done); };
   const ReadRun read = [&](RecordSink& sink, const ReadOptions& how) {
     for (const InputRun& source : sources) {
-      how.coarse&& source.is_capture ? read_capture_parts(source.paths, sink, how)
-                                     : read_source(source, input, sink);
+      if (how.coarse && source.is_capture) {
+        read_capture_parts(source.paths, sink, how);
+      } else {
+        read_source(source, input, sink);
+      }
     }
   };
   if (report && request.format == "sqlite") return export_sqlite(read, *report, options, path);

@@ -1,6 +1,6 @@
 #pragma once
 
-// What `report` and `diff` share: the flags that choose what is read, and the reading itself.
+// What `report`, `diff` and `export` share: the flags that choose what is read, and the reading.
 
 #include <optional>
 #include <string>

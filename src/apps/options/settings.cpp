@@ -125,7 +125,6 @@ bool take_overhead(Settings& settings, const std::string& given) {
   return settings.overhead_percent >= 0.01 && settings.overhead_percent <= 100;
 }
 
-// A range's name may hold '=', and a time does not.
 bool take_deadline(Settings& settings, const std::string& given) {
   const std::optional<Deadline> deadline = parse_deadline(given);
   if (!deadline || deadline->name.empty()) return false;
