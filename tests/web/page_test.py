@@ -299,6 +299,22 @@ class Page(WebCase):
         self.assertIn("Frame rate", browser.text("#tiles"))
         self.assertNotIn("GPU busy", browser.text("#tiles"))
 
+    def test_graphs_and_the_gpu_memory_of_ranges_are_shown(self) -> None:
+        steps = """stream capture a:2:100 end-capture push:<b>infer graph:20
+                   allocate:3000000 allocate:1000000 free pop sync"""
+        run: list[Any] = [JETPROF, "run", "-q", "-o", "a.jprof", f"--cupti={BUILD}/rig/libcupti.so"]
+        self.call([*run, "--", BUILD / "rig/driver-calls", "dlsym", *steps.split()])
+        browser = self.browser()
+        browser.open(self.saved_page("report", "a.jprof"))
+        for tab, cells in [
+            ("Graphs", {"Total": "4.00 ms", "Calls": "20", "Mean": "200 µs"}),
+            ("Ranges", {"GPU memory allocated": "4.00 MB", "Still live": "3.00 MB"}),
+        ]:
+            browser.click(f"[role=tab][data-key={tab}]")
+            row = browser.rows("#tables")["<b>infer"]
+            self.assertEqual({title: row[title] for title in cells}, cells)
+            self.assertEqual(browser.get("document.querySelectorAll('b').length"), 0)
+
     def test_real_recordings_show_the_reports_figures(self) -> None:
         self.require(VLM.exists(), str(VLM))
         browser = self.browser()

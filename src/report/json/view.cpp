@@ -49,6 +49,8 @@ void put_details(Json& json, const Report& report, const ReportRow& row) {
     json["frame_name"] = typed;
   }
   if (row.bytes.is(Trust::kExact)) json["bytes"] = row.bytes.value;
+  put(json, "allocated_bytes", row.allocated_bytes);
+  put(json, "live_bytes", row.live_bytes);
   if (const std::optional<Occupancy>& found = row.occupancy) {
     json["occupancy"] = {{"share", found->share},
                          {"threads", found->shape.threads_per_block},
@@ -308,6 +310,11 @@ Json whole_view(const View& view, bool with_rows) {
     return item;
   }));
   relabel(json["gpu"], report.gpu);
+  json["graphs"] = list_of(first_rows(report.graphs), [](const GraphReport& graph) {
+    Json item = {{"name", printable(graph.name)}, {"calls", graph.calls.value}};
+    put(item, "total_ns", graph.total, "partial");
+    return item;
+  });
   if (const std::optional<std::string>& name = report.suggested_frame;
       name && *name == printable(*name)) {
     json["suggested_frame"] = *name;

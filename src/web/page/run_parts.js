@@ -195,7 +195,7 @@ function runTables(open, metricKinds) {
     title, value: (row) => (row.metrics || {})[key], optional: true,
     show: (value) => format.reading(value, unit),
   }));
-  const timings = (title, first, total = "Total") => new Table([
+  const timings = (title, first, total = "Total", more = []) => new Table([
     {
       title, text: true, wide: true, value: (row) => `${row.label} ${row.name}`,
       show: (_, row) => el("button.link", {
@@ -211,7 +211,7 @@ function runTables(open, metricKinds) {
     figure("Calls", "calls", format.count),
     figure("Timed", "timed_calls", format.count),
     { title: "Mean", value: (row) => row.total_ns / row.calls, show: time },
-    percentile("p50"), percentile("p99"), figure("Max", "max_ns"), ...metrics,
+    percentile("p50"), percentile("p99"), figure("Max", "max_ns"), ...more, ...metrics,
   ], "Nothing of this kind ended in the span.");
   const share = figure("Share", "share", (value, row) =>
     shareBar(value, format.marked(false, row.estimated, format.percent(value))));
@@ -219,7 +219,17 @@ function runTables(open, metricKinds) {
   const name = (title) => ({ title, text: true, wide: true, value: (row) => row.name });
   return {
     "GPU work": timings("Kernel, copy or graph", share),
-    Ranges: timings("NVTX range", gpuTime("GPU inside"), "Time open"),
+    Graphs: new Table([
+      name("Graph, by the range that launches it"),
+      figure("Total", "total_ns", (ns, row) =>
+        format.marked(row.partial, row.estimated, format.duration(ns))),
+      figure("Error", "error_percent", format.error), figure("Calls", "calls", format.count),
+      { title: "Mean", value: (row) => row.total_ns / row.calls, show: time },
+    ], "No graph was launched in the span."),
+    Ranges: timings("NVTX range", gpuTime("GPU inside"), "Time open", [
+      figure("GPU memory allocated", "allocated_bytes", format.bytes),
+      figure("Still live", "live_bytes", format.bytes),
+    ]),
     "API calls": timings("Function", share),
     Processes: new Table([
       name("Process"), figure("PID", "pid", String), gpuTime("GPU time"),
@@ -233,7 +243,7 @@ function runTables(open, metricKinds) {
   };
 }
 
-// The rows of `figures`, for each table that the whole run has.
+// The rows of `figures`, for each table that the whole run has. Slices hold no graphs.
 function tableRows(whole, figures) {
   const withShares = (rows) => {
     const total = rows.reduce((sum, row) => sum + (row.total_ns || 0), 0);
@@ -241,11 +251,11 @@ function tableRows(whole, figures) {
   };
   const byGpuTime = (rows) => [...rows].sort((a, b) => (b.gpu_ns || 0) - (a.gpu_ns || 0));
   const all = (of) => [
-    ["GPU work", withShares(of.gpu)], ["Ranges", byGpuTime(of.ranges)],
+    ["GPU work", withShares(of.gpu)], ["Graphs", of.graphs], ["Ranges", byGpuTime(of.ranges)],
     ["API calls", withShares(of.api)], ["Processes", of.processes],
     ["Sensors", Object.entries(of.sensors).map(([name, sensor]) => ({ name, ...sensor }))
       .sort((a, b) => a.rank - b.rank)],
   ];
-  const present = all(whole).map(([, rows]) => rows.length > 0);
-  return Object.fromEntries(all(figures).filter((_, i) => present[i]));
+  const present = all(whole).map(([, rows = []]) => rows.length > 0);
+  return Object.fromEntries(all(figures).filter(([, rows], i) => rows && present[i]));
 }
