@@ -152,6 +152,13 @@ TEST_F(Guest, AForkedChildIsAProcessOfItsOwn) {
   EXPECT_EQ(report.text("/complete"), "true");
 }
 
+// Touching all 5.4 MB of its segment would cost each new process milliseconds.
+TEST_F(Guest, ANewProcessTouchesLittleOfItsSegment) {
+  const Report report = profile("repeat 20 { range r } fork { repeat 20 { range r } quit }");
+  EXPECT_LT(report.integer("/processes/0/agent_bytes"), 1'500'000);
+  EXPECT_LT(report.integer("/processes/1/agent_bytes"), 1'500'000);
+}
+
 TEST_F(Guest, ForkingWhileOtherThreadsNameRangesNeverHangs) {
   const Report report =
       profile("threads 3 { repeat 30 { repeat 200 { range n# } fork { range child quit } } }");
