@@ -179,13 +179,14 @@ TEST_F(Doctor, GpuTestCountsEveryKernelAndMeasuresEachLevel) {
   EXPECT_EQ(found["exit"], "0") << ::testing::PrintToString(found);
   EXPECT_EQ(found["gpu_test/kernels"], "5400");
   int level = 0;
-  for (const std::string collect : {"none", "sensors", "ranges", "gpu", "api"}) {
+  for (const std::string collect : {"none", "sensors", "ranges", "gpu", "api", "light"}) {
     const std::string path = "gpu_test/levels/" + std::to_string(level++);
     EXPECT_EQ(found[path + "/collect"], collect);
     EXPECT_GT(std::stod(found[path + "/launch_ns"]), 0);
     EXPECT_EQ(found[path + "/kernels_seen"], level > 3 ? "5400" : "");
   }
   EXPECT_GT(std::stod(found["gpu_test/levels/3/added_resident_bytes"]), 1e6);
+  EXPECT_GT(std::stod(found["gpu_test/light_stated_percent"]), 0);
   EXPECT_THAT(found["checks/region/detail"],
               AllOf(HasSubstr("5000 of the 5000"), HasSubstr(" 0 of the 400")));
   EXPECT_EQ(found["gpu_test/works_without_root"], "True") << found["checks/without root/detail"];
