@@ -8,6 +8,7 @@
 #include <sstream>
 
 #include "apps/doctor/test_kernels.h"
+#include "e2e/rig_run.h"
 #include "support/child.h"
 #include "support/deps.h"
 
@@ -32,7 +33,7 @@ walk("", json.load(sys.stdin))
 class Doctor : public ::testing::Test {
  protected:
   void SetUp() override {
-    REQUIRE_FILE(deps_path("cupti/13.0/libcupti.so"));
+    REQUIRE_FILE(real_cupti("13.0"));
     fs::permissions(home_.path(), fs::perms(0755));
     for (const char* file :
          {"bin/jetprof", "lib/jetprof/libjetprof-agent.so", "lib/jetprof/libjetprof-light.so",
@@ -40,7 +41,7 @@ class Doctor : public ::testing::Test {
       fs::create_directories(fs::path(home_ / file).parent_path());
       fs::copy_file(built_path(file), home_ / file);
     }
-    fs::copy_file(deps_path("cupti/13.0/libcupti.so"), home_ / "real-cupti.so");
+    fs::copy_file(real_cupti("13.0"), home_ / "real-cupti.so");
     EXPECT_EQ(run({built_path("rig/rig-board"), "make", "orin-nano", board_}).status, 0);
   }
 
@@ -153,18 +154,8 @@ TEST_F(Doctor, TellsWhatIsWrongWithCuda) {
 }
 
 TEST_F(Doctor, AsksTheHost) {
-  const Child host(
-      {built_path("bin/jetprof-recv"), "--listen", "127.0.0.1:0", "--out", home_ / "captures"},
-      {.env = {"JETPROF_TOKEN=the-right-secret"}});
-  std::string address;
-  ASSERT_TRUE(eventually([&] {
-    const std::string said = host.out() + host.err();
-    const size_t start = said.find("127.0.0.1:");
-    const size_t end = said.find_first_not_of("0123456789", start + 10);
-    if (start == std::string::npos || end == std::string::npos) return false;
-    address = said.substr(start, end - start);
-    return true;
-  }));
+  const RunningReceiver host(ChildOptions{.env = {"JETPROF_TOKEN=the-right-secret"}});
+  const std::string& address = host.address();
   auto right = findings({"--send", address}, {"JETPROF_TOKEN=the-right-secret"});
   EXPECT_EQ(right["checks/host/status"], "ok") << right["checks/host/detail"];
   auto wrong = findings({"--send", address}, {"JETPROF_TOKEN=the-wrong-secret"});
@@ -196,7 +187,7 @@ TEST_F(Doctor, NamesAVersionOfCuptiWithKnownCrashes) {
   EXPECT_FALSE(findings().contains("checks/libcupti version/status"));
   for (const auto& [release, words] :
        {std::pair{"13.0.48", "13.0.48 can crash"}, {"12.6", "whole graphs"}, {"10.2", "dynamic"}}) {
-    auto found = findings({}, {"RIG_REAL_CUPTI=" + deps_path("cupti/") + release + "/libcupti.so"});
+    auto found = findings({}, {"RIG_REAL_CUPTI=" + real_cupti(release)});
     EXPECT_EQ(found["checks/libcupti version/status"], "warning") << release;
     EXPECT_THAT(found["checks/libcupti version/detail"], HasSubstr(words));
   }

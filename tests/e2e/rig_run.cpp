@@ -29,8 +29,9 @@ std::string socket_of_run(pid_t pid) {
   return sockets.substr(at, sockets.find('\n', at) - at);
 }
 
-RunningReceiver::RunningReceiver()
-    : child_({built_path("bin/jetprof-recv"), "--listen", "127.0.0.1:0", "--out", folder_.path()}) {
+RunningReceiver::RunningReceiver(const ChildOptions& options)
+    : child_({built_path("bin/jetprof-recv"), "--listen", "127.0.0.1:0", "--out", folder_.path()},
+             options) {
   // The first address that it prints is the one for devices.
   const auto find_address = [this] {
     const std::string text = child_.out() + child_.err();

@@ -28,7 +28,7 @@ std::string socket_of_run(pid_t pid);
 // jetprof-recv, on ports of its own choice on loopback.
 class RunningReceiver {
  public:
-  RunningReceiver();
+  explicit RunningReceiver(const ChildOptions& options = {});
 
   // For --send.
   const std::string& address() const { return address_; }
