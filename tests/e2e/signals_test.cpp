@@ -80,7 +80,7 @@ TEST_F(FatalSignal, KillsAForkedChildAndSparesTheParent) {
 }
 
 TEST_F(FatalSignal, StaysIgnoredInAContainersFirstProcess) {
-  if (run({"unshare", "-Urpf", "true"}).status != 0) GTEST_SKIP() << "no user namespaces";
+  if (run({"unshare", "-Urpf", "true"}).status != 0) REQUIRE_FILE("The right to make namespaces");
   const TempDir folder;
   const Outcome outcome = jetprof(
       {"run", "-o", folder / "run.jprof", "--cupti", built_path("rig/libcupti.so"), "unshare",
