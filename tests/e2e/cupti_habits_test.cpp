@@ -58,8 +58,7 @@ TEST_F(Habit, RunningOutOfBuffersLosesOnlyWhatIsCounted) {
     for (const auto& [name, row] : report.gpu) calls += row.figures.calls;
     EXPECT_GT(report.integer("/loss/dropped"), 0);
     EXPECT_GT(calls, 1000);
-    // Before 12.9 that count comes from the bytes lost, so it is exact only for records of one
-    // kind.
+    // Before 12.9 that count comes from the bytes lost: exact only for records of one kind.
     EXPECT_EQ(calls + report.integer("/loss/dropped"), 70001);
   }
 }

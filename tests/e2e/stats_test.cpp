@@ -84,7 +84,7 @@ TEST_F(Stats, NamesALogOrSysrootThatItCannotUse) {
   EXPECT_THAT(no_sensors.err, HasSubstr("No sensor can be read under"));
 }
 
-// Report 15 of tests/platform/bug_reports_test.cpp too.
+// rbonghi/jetson_stats, issue 721
 TEST_F(Stats, StartsNoProcessAndWritesNoSensor) {
   REQUIRE_FILE("/usr/bin/strace");
   std::vector<std::string> command = stats({"--interval", "20", "--count", "5"});
