@@ -107,8 +107,7 @@ class RowMaker {
     for (const MemoryProfile& holder : profile_.gpu_memory) {
       if (holder.range != row.name) continue;
       out.allocated_bytes = out.allocated_bytes.value + holder.allocated_bytes;
-      out.live_bytes =
-          out.live_bytes.value + (is_taken_over(profile_, holder.process) ? 0 : holder.live_bytes);
+      out.live_bytes = out.live_bytes.value + holder.live_bytes;
     }
     out.inside = std::move(row.inside);
     static_cast<Spread&>(out) = spread_of(std::move(static_cast<Timing&>(row)));
@@ -330,6 +329,9 @@ void add_trust(Report& report, const Profile& profile) {
 
 // It takes the rows' histograms, so it comes last.
 void take_rows(Report& report, Profile& profile) {
+  for (MemoryProfile& holder : profile.gpu_memory) {
+    if (is_taken_over(profile, holder.process)) holder.live_bytes = 0;  // The later entry has them.
+  }
   const RowMaker rows(profile);
   const Doubt sampled = sampling_doubt(profile);
   report.timed_gpu_calls = timed_calls(profile.metrics);

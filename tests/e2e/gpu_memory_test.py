@@ -92,3 +92,5 @@ class GpuMemory(Case):
         self.assertEqual(allocated_and_live("first.jprof"), (1200, 1200))
         self.assertEqual(allocated_and_live("second.jprof"), (30, 1030))
         self.assertEqual(allocated_and_live("first.jprof", "second.jprof"), (1230, 1030))
+        processes = self.report("first.jprof", "second.jprof")["processes"]
+        self.assertEqual([each["gpu_memory"]["live_bytes"] for each in processes], [0, 1030])
