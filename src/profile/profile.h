@@ -21,6 +21,7 @@ namespace jetprof {
 
 // RunInfo::source of nvprof's printed summary, which has sums but no times.
 inline constexpr std::string_view kNvprofTableSource = "nvprof-summary";
+inline constexpr std::string_view kTrtexecSource = "trtexec";
 
 inline bool is_live(const RunInfo& run) { return run.source == "run" || run.source == "daemon"; }
 

@@ -239,6 +239,7 @@ class OtherTools(WebCase):
         """)
         said = self.text("diff", "--iterations=100,1", self.file(LAYERS), application)
         self.assertRegex(said, r"by range .*? 100 us 200 us \+100.0% [^:]*TensorRT:pool1")
+        self.assertNotIn("NVTX ranges", said)
 
     def test_pytorchs_kernels_belong_to_the_operator_that_launched_them(self) -> None:
         def event(category: str, name: str, ts: float, dur: float, **args: int) -> Any:

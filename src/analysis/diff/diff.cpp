@@ -128,7 +128,9 @@ class Comparison {
     add_energy_measures();
     if (gpu_whole && own_a.names_all_gpu_work && own_b.names_all_gpu_work)
       diff_.gpu = changes_of(gpu);
-    diff_.ranges = changes_of(ranges);
+    // trtexec gives a layer's time on the GPU, and a program's range its time on the CPU.
+    if ((a.run.source == kTrtexecSource) == (b.run.source == kTrtexecSource))
+      diff_.ranges = changes_of(ranges);
     if (both_gpu && gpu_whole && has_gpu_by_range(a) && has_gpu_by_range(b))
       diff_.range_gpu = changes_of(gpu_inside(ranges), kErrorOfOneCall);
     diff_.api = changes_of(api);

@@ -10,10 +10,10 @@
 #include "input/input.h"
 #include "input/tables/summary_table.h"
 #include "input/tables/totals_run.h"
+#include "profile/profile.h"
 
 namespace jetprof {
 
-inline constexpr std::string_view kTrtexecSource = "trtexec";
 inline constexpr std::string_view kEngineName = "[TensorRT engine]";
 
 // All but kCompute are ranges. The first is the sum of the next three, as trtexec's Latency is.
