@@ -218,7 +218,7 @@ std::vector<Ratio> rate_by_slot(const Profile& profile) {
 
 std::vector<Ratio> busy_during_frames_by_slot(const Profile& profile) {
   std::vector<Ratio> shares(profile.timeline.slots.size());
-  if (profile.gpu.empty() || !profile.pauses.exact()) return shares;
+  if (profile.gpu.empty() || profile.gpu_sampled() || !profile.pauses.exact()) return shares;
   for (const size_t i : running_slots(profile)) {
     const Slot& slot = profile.timeline.slots[i];
     if (profile.lacks_gpu_work_in(slot.span)) continue;

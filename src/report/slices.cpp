@@ -11,7 +11,7 @@ namespace {
 std::optional<Ratio> busy_in(const Profile& whole, const Profile& part,
                              std::span<const Slot> slots) {
   const auto is_hit = [&](const TimeSpan& gap) { return gap.overlaps(part.span); };
-  if (!whole.gpu_observed() || whole.lacks_gpu_work_in(part.span) ||
+  if (!whole.gpu_observed() || whole.gpu_sampled() || whole.lacks_gpu_work_in(part.span) ||
       std::ranges::any_of(whole.unread, is_hit) ||
       (!whole.pauses.exact() && whole.pauses.touch(part.span))) {
     return std::nullopt;

@@ -48,8 +48,6 @@ function sumOfSlices(view, span) {
     if (!parts.every(known) || !(total(parts, 1) > 0)) return undefined;
     return total(parts, 0) / total(parts, 1);
   };
-  // A sample of the GPU's work has no busy time.
-  const busyShare = (key) => (view.gpu_estimated ? undefined : quotient(key));
   const metrics = (parts) => Object.fromEntries(view.metric_kinds.map(({ key, statistic }) => {
     const values = parts.map((part) => (part.metrics || {})[key]).filter(known);
     const add = { sum: (a, b) => a + b, max: (a, b) => Math.max(a, b) }[statistic];
@@ -84,7 +82,7 @@ function sumOfSlices(view, span) {
     api: rows("api"),
     gpu_partial: slices.some((s) => s.gpu_partial),
     gpu_estimated: view.gpu_estimated,
-    gpu_busy_share: busyShare("gpu_busy_share"),
+    gpu_busy_share: quotient("gpu_busy_share"),
     busy_partial,
     warnings: view.warnings.filter((_, i) => slices.some((s) => s.warnings.includes(i))),
     sensors: Object.fromEntries(
@@ -105,7 +103,7 @@ function sumOfSlices(view, span) {
     figures.frame = {
       by_latency: latencies.length > 0, latency: addTimings(latencies),
       name, is_range, measure, deadline_ns, count, ...addTimings(frames),
-      rate_hz: quotient("rate_hz"), gpu_busy_share: busyShare("frame_busy_share"), busy_partial,
+      rate_hz: quotient("rate_hz"), gpu_busy_share: quotient("frame_busy_share"), busy_partial,
       deadline_misses: ifKnown(frames, "deadline_misses"),
       late_frames: ifKnown(frames, "late_frames"),
       late_partial: frames.some((frame) => frame.late_partial),
