@@ -3,6 +3,8 @@
 #include <fmt/format.h>
 #include <sys/stat.h>
 
+#include <cstring>
+
 #include "collect/control_socket.h"
 #include "model/error.h"
 #include "os/file.h"
@@ -11,8 +13,6 @@
 namespace jetprof {
 namespace {
 
-// Not under /run, which is mounted noexec: containers load the agent from this folder.
-constexpr const char* kSystemFolder = "/var/lib/jetprof-attach";
 constexpr time_t kAnswerTimeoutS = 15;
 
 // Empty, with errno set, on failure.
@@ -57,7 +57,7 @@ Fd send_request(const std::string& name, const std::string& request) {
 }  // namespace
 
 std::string own_daemon_socket() {
-  if (geteuid() == 0) return fmt::format("{}/jetprof.sock", kSystemFolder);
+  if (geteuid() == 0) return kRootsSocket;
   const char* runtime = std::getenv("XDG_RUNTIME_DIR");
   if (runtime != nullptr && runtime[0] == '/')
     return fmt::format("{}/jetprof/jetprof.sock", runtime);
@@ -67,8 +67,8 @@ std::string own_daemon_socket() {
 std::string usual_daemon_socket() {
   std::string own = own_daemon_socket();
   struct stat folder {};
-  if (is_served(own) || stat(kSystemFolder, &folder) != 0) return own;
-  return fmt::format("{}/jetprof.sock", kSystemFolder);
+  const std::string roots_folder(kRootsSocket, std::strrchr(kRootsSocket, '/'));
+  return is_served(own) || stat(roots_folder.c_str(), &folder) != 0 ? own : kRootsSocket;
 }
 
 std::string ask_collector(const std::string& socket, const std::string& request) {

@@ -9,6 +9,9 @@
 
 namespace jetprof {
 
+// Not under /run, which is mounted noexec: containers load the agent from its folder.
+inline constexpr const char* kRootsSocket = "/var/lib/jetprof-attach/jetprof.sock";
+
 // Where a daemon started by this user listens: the system's folder for root, else the user's.
 std::string own_daemon_socket();
 // Where this user's programs should look: the user's own daemon if it runs, else the system's if

@@ -16,8 +16,6 @@
 namespace jetprof {
 namespace {
 
-constexpr const char* kRootsSocket = "/var/lib/jetprof-attach/jetprof.sock";
-
 bool is_trusted(uid_t user) { return user == 0 || user == geteuid(); }
 
 // Nothing, with errno set, if it cannot be reached. It does not wait for one whose queue is full.
