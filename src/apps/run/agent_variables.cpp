@@ -42,7 +42,7 @@ AgentFlags::AgentFlags(Flags& flags) {
   flags.text("--region", "RANGE", region_, "Only while this NVTX range is open");
   flags.size("--ring-size", ring_bytes_, "Each thread's ring (256KiB); more sheds less");
   flags.flag("--always-flush", always_flush_,
-             "Flush CUPTI each second on CUDA 10 too, where it may stall streams");
+             "Flush CUPTI each second on CUDA 10 and 13.0.48 too, where it may stall or crash");
   flags.flag("--no-signal-handlers", no_handlers_,
              "Leave signals alone; one that kills the program loses its last GPU work");
 }

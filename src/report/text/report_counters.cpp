@@ -53,7 +53,7 @@ void add_counters(Page& page, const Report& report, const TextOptions& options) 
   if (rows.empty()) return;
   page.heading("Counters",
                fmt::format("means of {} of {}, each run alone. The API calls that this held up are "
-                           "left out; frame periods and busy time include the wait.",
+                           "left out; the frame rate and busy time include the wait.",
                            plural(launches, "launch"), plural(rows.size(), "kernel")));
   const size_t hidden = rows.size() - std::min(rows.size(), options.rows);
   rows.resize(rows.size() - hidden);
