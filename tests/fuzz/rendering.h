@@ -17,7 +17,8 @@ inline void render_all(const Profile& profile) {
   std::string text =
       text_report(report, {.by_process = true, .by_stream = true, .by_range = true}) +
       json_report(report, {true, true, true}) + nvprof_summary(report) +
-      nvprof_summary(report, {.csv = true}) + text_diff(diff, gate) + json_diff(diff, gate);
+      nvprof_summary(report, {.csv = true}) + nvprof_metrics(report) + text_diff(diff, gate) +
+      json_diff(diff, gate);
   std::erase(text, '\n');
   require(printable(text) == text, "reports hold no control character");
 }

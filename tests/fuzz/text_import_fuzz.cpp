@@ -9,7 +9,12 @@
 namespace jetprof::fuzz {
 
 std::vector<std::string> seeds() {
+  using namespace std::string_literals;
   return {
+      // Gzipped, in a stored block.
+      "\x1f\x8b\x08\x00\x00\x00\x00\x00\x04\x03\x01\x35\x00\xca\xff"
+      R"([{"count":2},{"name":"a","timeMs":3,"averageMs":1.5}])"
+      "\x22\x25\x53\x9a\x35\x00\x00\x00"s,
       R"(==7== Profiling application: ./app
 ==7== Profiling result:
 Type Time(%) Time Calls Avg Min Max Name

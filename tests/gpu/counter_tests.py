@@ -117,8 +117,8 @@ def counters_survive_graphs_resets_and_threads(trial: Trial) -> None:
 def counters_keep_their_delay_out_of_ranges(trial: Trial) -> None:
     """The first measurement takes 0.4 s and each later one 25 ms."""
     need_counters(trial)
-    report = trial.profile("mix:30", *FOUR, "--frame", "frame")
-    bare = row(trial.profile("mix:30")["ranges"], "frame")
+    report = trial.profile("memsets:1 sync mix:30", *FOUR, "--frame", "frame")
+    bare = row(trial.profile("memsets:1 sync mix:30")["ranges"], "frame")
     frame = row(report["ranges"], "frame")
     trial.notes.append(
         f"longest {frame['max_ns'] / 1e6:.1f} ms (without: {bare['max_ns'] / 1e6:.1f})"
@@ -175,7 +175,9 @@ def counters_of_resnet50(trial: Trial) -> None:
     kernels = [each for each in report["gpu"] if each["kind"] == "kernel"]
     expect([each["name"][:60] for each in kernels if "metrics" not in each], [])
     expect_whole(report)
-    trial.notes.append(f"{len(kernels)} kernels, {sum(measured(report).values())} measured")
+    verdicts = sum("bound" in each for each in kernels)
+    launches = sum(measured(report).values())
+    trial.notes.append(f"{len(kernels)} kernels, {verdicts} verdicts, {launches} measured")
 
 
 @test(each_cupti=False, alone=True)
