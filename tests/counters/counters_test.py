@@ -2,6 +2,7 @@
 
 import csv
 import json
+import os
 import re
 import subprocess
 from typing import Any
@@ -81,9 +82,10 @@ class Counters(Case):
         wanted = ["memory", "compute", "too_small", "latency"]
         self.assertEqual(bounds(RIG_CHIP="GH100"), wanted)
         self.assertRegex(self.text, r"80\.0% +100\.0% +\S+ \S+/s +bound by memory +copy\n")
-        self.assertEqual(bounds(*self.board("agx-orin-r36")), wanted)
         # With no clock of the memory, its peak is not known.
         self.assertEqual(bounds(), [None, "compute", "too_small", None])
+        self.require(os.geteuid() == 0, "root, as on a Jetson")
+        self.assertEqual(bounds(*self.board("agx-orin-r36")), wanted)
 
     def test_the_profilers_delay_is_in_no_table(self) -> None:
         for opens, closes in (("push", "pop"), ("start", "end")):

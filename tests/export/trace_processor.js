@@ -2,6 +2,7 @@
 // Prints the one text value that SQL selects, by Perfetto's trace processor. FOLDER has that as the
 // worker of Perfetto's UI, for which this stands in for a browser.
 
+const crypto = require("crypto").webcrypto; // Not a global before Node 19.
 const fs = require("fs");
 const vm = require("vm");
 const [folder, trace, sql] = process.argv.slice(2);

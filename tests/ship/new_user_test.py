@@ -21,10 +21,10 @@ class NewUser(MinimalRoot):
         self.shell("git clone file:///srv/jetprof.git", "user")
 
     def test_the_tests_pass_with_nothing_else_typed(self) -> None:
-        # As CI runs it, so that nothing is skipped. Its last lines give the time of a cold run.
+        # With the recordings it does CI's work, so its last lines give the time of a cold run.
         self.require(DATA.exists(), "the recordings")
         shutil.copytree(DATA, self.root / "home/user/shared/data")
-        output = self.shell("cd jetprof && CI=true scripts/test 2>&1", "user")
+        output = self.shell("cd jetprof && scripts/test 2>&1", "user")
         self.assertIn("host: passed", output)
         print(*output.splitlines()[-4:], sep="\n")
 
