@@ -154,14 +154,14 @@ void check_over_current(RuleContext& in) {
   std::vector<std::vector<double>> rises(in.timeline.slots.size(),
                                          std::vector<double>(counters.size()));
   for (size_t c = 0; c < counters.size(); ++c) {
-    std::optional<double> before;
+    double before = HUGE_VAL;
     int64_t before_ns = 0;
     for (size_t i = 0; i < rises.size(); ++i) {
       const SensorStats& count = (*in.timeline.sensor(counters[c]))[i];
       if (count.samples == 0) continue;
-      if (run_began_in(in.profile, {before_ns, in.timeline.slots[i].span.to_ns})) before.reset();
+      if (run_began_in(in.profile, {before_ns, in.timeline.slots[i].span.to_ns})) before = HUGE_VAL;
       before_ns = in.timeline.slots[i].span.to_ns;
-      rises[i][c] = std::max(0.0, count.last - std::min(before.value_or(count.min), count.min));
+      rises[i][c] = std::max(0.0, count.last - std::min(before, count.min));
       before = count.last;
     }
   }
