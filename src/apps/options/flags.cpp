@@ -112,6 +112,12 @@ void Flags::flag(const std::string& names, bool& value, const std::string& help)
   parser_->app.add_flag(names, value, help);
 }
 
+void Flags::flag(const std::string& names, const std::function<void(bool)>& take,
+                 const std::string& help) {
+  parser_->app.add_flag_function(
+      names, [take](int64_t count) { take(count > 0); }, help);
+}
+
 void Flags::ignored(const std::string& names, const std::string& help) {
   parser_->app.add_flag(names)->description(help);
 }

@@ -19,6 +19,9 @@ class Flags {
   ~Flags();
 
   void flag(const std::string& names, bool& value, const std::string& help);
+  // `take` is called only if the flag is given, with false for --name=false.
+  void flag(const std::string& names, const std::function<void(bool)>& take,
+            const std::string& help);
   // Taken, and without effect.
   void ignored(const std::string& names, const std::string& help);
   void text(const std::string& names, const std::string& meta, std::string& value,

@@ -279,12 +279,13 @@ SettingFlags::SettingFlags(Flags& flags, std::vector<std::string> names)
   for (const std::string& name : names_) {
     const Setting* setting = find_setting(name);
     if (setting == nullptr) throw std::logic_error("no setting is called " + name);
-    if (setting->value.meta.empty()) {
-      flags.flag(setting->flag, switches_[name], setting->help);
-      continue;
-    }
     const auto take = [this, name](const std::string& given) { given_.emplace_back(name, given); };
-    flags.each(setting->flag, setting->value.meta, take, setting->help);
+    if (setting->value.meta.empty()) {
+      flags.flag(
+          setting->flag, [take](bool on) { take(on ? "true" : "false"); }, setting->help);
+    } else {
+      flags.each(setting->flag, setting->value.meta, take, setting->help);
+    }
   }
   flags.text("--config", "FILE", config_, "Read settings from this jetprof.xml");
 }
@@ -304,9 +305,6 @@ Settings SettingFlags::read() const {
   for (const auto& [name, value] : given_) {
     const Setting& setting = *find_setting(name);
     take_value(setting, setting.flag, value, settings);
-  }
-  for (const auto& [name, on] : switches_) {
-    if (on) find_setting(name)->value.take(settings, "true");
   }
   return settings;
 }

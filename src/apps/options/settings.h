@@ -77,7 +77,6 @@ class SettingFlags {
   std::vector<std::string> names_;
   std::string config_;
   std::vector<std::pair<std::string, std::string>> given_;
-  std::map<std::string, bool> switches_;  // The flags that take no value.
 };
 
 std::vector<std::string> setting_names();

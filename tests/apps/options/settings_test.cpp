@@ -64,6 +64,14 @@ TEST_F(SettingsTest, AFlagBeatsTheEnvironmentWhichBeatsTheFile) {
   EXPECT_EQ(settings.collect, std::nullopt);
 }
 
+TEST_F(SettingsTest, ASwitchBeatsTheFileInBothDirections) {
+  const std::string on = "<jetprof><graph-detail>true</graph-detail></jetprof>";
+  const std::string off = "<jetprof><graph-detail>false</graph-detail></jetprof>";
+  EXPECT_TRUE(read_with(on).graph_detail);
+  EXPECT_FALSE(read_with(on, {"--graph-detail=false"}).graph_detail);
+  EXPECT_TRUE(read_with(off, {"--graph-detail"}).graph_detail);
+}
+
 TEST_F(SettingsTest, ASecretInTheEnvironmentBeatsTheFileButNotAFlag) {
   const std::string xml = "<jetprof><token-file>/old</token-file></jetprof>";
   set_variable("JETPROF_TOKEN", "");
