@@ -166,6 +166,16 @@ TEST_F(AggregatorTest, FramePeriodsSurviveShuffledRecords) {
   EXPECT_EQ(periods[0].totals, (Totals{3, 100, 33, 34}));
 }
 
+TEST_F(AggregatorTest, AWarningIsKeptAfterMoreMarksThanFit) {
+  Aggregator aggregator({}, log);
+  for (int i = 0; i < 5000; ++i) aggregator.add(Note{1, NoteKind::kMark, "mark"});
+  aggregator.add(Note{2, NoteKind::kWarning, "warning"});
+  aggregator.finish({.time_ns = 1000});
+  const std::vector<Note> notes = log.all<Summary>().at(0).notes;
+  EXPECT_LT(notes.size(), 5000U);
+  EXPECT_EQ(notes.back().text, "warning");
+}
+
 TEST_F(AggregatorTest, APauseIsNoFramePeriod) {
   Aggregator aggregator({.is_frame = [](const Name&) { return true; }}, log);
   const NameId frame = aggregator.name(NameKind::kRange, "frame");

@@ -4,12 +4,20 @@
 #include <cmath>
 #include <filesystem>
 
+#include "capture/segment.h"
 #include "tests/capture/capture_fixture.h"
 
 namespace jetprof::test {
 namespace {
 
 using testing::HasSubstr;
+
+TEST(RunContext, StaysBoundedWhenTheEndsOfProcessesNeverCome) {
+  RunContext context;
+  for (ProcessId id = 1; id <= 3 * kMostLiveProcesses; ++id) context.update(ProcessInfo{.id = id});
+  EXPECT_EQ(context.processes().size(), kMostLiveProcesses);
+  EXPECT_TRUE(context.processes().contains(3 * kMostLiveProcesses));
+}
 
 TEST_F(Capture, GivesBackWhatWasWritten) {
   for (uint64_t seed = 0; seed < 20; ++seed) {

@@ -55,7 +55,9 @@ TEST_F(Link, APartThatACrashLeftWithNoHeaderIsTakenBack) {
   const ReceiverOptions rotating{.limits = {.rotate_bytes = 1}};
   listen(rotating);
   Device device(sending());
-  for (const std::string& left : {std::string(), std::string(40, '\0'), std::string(kSyncMarker)}) {
+  const std::string marker(kSyncMarker);
+  const std::string zeros(40, '\0');
+  for (const std::string& left : {std::string(), zeros, marker, marker.substr(0, 2) + zeros}) {
     device.run_for(1);
     ASSERT_TRUE(hears(device.covered_ns()));
     const uint32_t next_part = receiver->runs().at(0).part + 1;
