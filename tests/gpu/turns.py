@@ -1,6 +1,6 @@
 """What a CUDA program pays under jetprof and under nsys.
 
-usage: turns.py [ROUNDS [WORKLOAD...]] [--copies N] [--only VARIANT,...]
+usage: turns.py [ROUNDS [WORKLOAD...]] [--copies N] [--only VARIANT,...] [--cupti LIB]
 
 Separate runs of one program differ by up to twice on a shared host. So all variants are started at
 once, with their main threads on one core, and take short turns in rotating order. A figure is the
@@ -96,15 +96,16 @@ def find_nsys() -> Optional[str]:
     return shutil.which("nsys") or max(inside_compute, default=None)
 
 
-def prefixes() -> Dict[str, List[str]]:
+def prefixes(cupti: Optional[str]) -> Dict[str, List[str]]:
     run = [kit.JETPROF, "run", "-q", "-o", "run.jprof", "--collect"]
+    gpu = [*run, "gpu", *(["--cupti", os.path.abspath(cupti)] if cupti else [])]
     found = {
         "bare": [],
         "bare again": [],
         "ranges": [*run, "ranges", "--"],
         "light": [*run, "light", "--frame", "frame", "--"],
-        "gpu": [*run, "gpu", "--"],
-        "detail": [*run, "gpu", "--graph-detail", "--"],
+        "gpu": [*gpu, "--"],
+        "detail": [*gpu, "--graph-detail", "--"],
     }
     nsys = find_nsys()
     if nsys:
@@ -167,7 +168,7 @@ def compare(program: List[str], workloads: List[Workload], asked: argparse.Names
         variants = [
             Variant(name, [*prefix, *program], Path(scratch, f"{name} {copy}"))
             for copy in range(asked.copies)
-            for name, prefix in prefixes().items()
+            for name, prefix in prefixes(asked.cupti).items()
             if name.startswith("bare") or not asked.only or name in asked.only.split(",")
         ]
         for variant in variants:
@@ -188,6 +189,7 @@ def main() -> None:
     parser.add_argument("workloads", nargs="*")
     parser.add_argument("--copies", type=int, default=1)
     parser.add_argument("--only")
+    parser.add_argument("--cupti")
     asked = parser.parse_args()
     if not kit.prepare():
         return
