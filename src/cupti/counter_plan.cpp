@@ -1,6 +1,7 @@
 #include "cupti/counter_plan.h"
 
 #include <dlfcn.h>
+#include <sys/mman.h>
 
 #include <bit>
 #include <cmath>
@@ -62,10 +63,13 @@ constexpr auto kFormulas = std::to_array<Formula>({
 }  // namespace
 
 uint8_t* Image::resize(size_t size) {
-  bytes_.reset(size == 0 ? nullptr : static_cast<uint8_t*>(std::calloc(size, 1)));
-  size_ = bytes_ != nullptr ? size : 0;
+  *this = {};
+  void* bytes = mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (bytes != MAP_FAILED) bytes_ = {static_cast<uint8_t*>(bytes), Unmap{size}};
   return data();
 }
+
+void Image::Unmap::operator()(uint8_t* bytes) const { munmap(bytes, size); }
 
 template <typename Params>
 bool CounterPlan::call(const char* function, Params& params) const {

@@ -7,7 +7,6 @@
 #include <nvperf_host.h>
 
 #include <array>
-#include <cstdlib>
 #include <memory>
 #include <span>
 
@@ -15,20 +14,21 @@
 
 namespace jetprof::cupti {
 
-// Bytes that one of NVIDIA's libraries fills.
+// Bytes that one of NVIDIA's libraries fills. They are mapped, like their owner: LeakSanitizer does
+// not look there for pointers, and would fail a program over memory from malloc.
 class Image {
  public:
   // Null if there is no memory.
   uint8_t* resize(size_t size);
   uint8_t* data() const { return bytes_.get(); }
-  size_t size() const { return size_; }
+  size_t size() const { return bytes_.get_deleter().size; }
 
  private:
-  struct Free {
-    void operator()(uint8_t* bytes) const { std::free(bytes); }
+  struct Unmap {
+    size_t size;
+    void operator()(uint8_t* bytes) const;
   };
-  std::unique_ptr<uint8_t, Free> bytes_;
-  size_t size_ = 0;
+  std::unique_ptr<uint8_t, Unmap> bytes_{nullptr, Unmap{0}};
 };
 
 struct CounterValue {

@@ -114,7 +114,9 @@ std::vector<InputRun> find_sources(const std::vector<std::string>& paths) {
     } else if (!is_new(path)) {
       continue;
     } else if (!fs::is_regular_file(status)) {
-      others.push_back({.paths = {path}, .copy = std::make_shared<InputFile>(path)});
+      // Apart, since GCC 11 leaks an aggregate's first members when a later one throws.
+      auto copy = std::make_shared<InputFile>(path);
+      others.push_back({.paths = {path}, .copy = std::move(copy)});
     } else if (looks_like_capture(read_file(path, kSniffedBytes).value_or(""))) {
       captures.push_back(path);
     } else {
