@@ -9,6 +9,8 @@ namespace {
 constexpr double kHeldUp = 3;
 // Events tick at about this step on some GPUs.
 constexpr double kLeastDoubtNs = 1000;
+// On an H100, the work of a launch call this short starts as the call returns.
+constexpr double kQuickLaunchNs = 4000;
 
 }  // namespace
 
@@ -54,6 +56,8 @@ TimedWork EventBias::remove_from(const EventPair& pair, NameKind kind) {
       spread_ns = std::max(pair.elapsed_ns - surplus_ns, 0.0) / 2;
       surplus_ns += spread_ns;
     }
+    // A slower call may have sent its work well before it returned.
+    spread_ns += std::max(pair.launch_ns - kQuickLaunchNs, 0.0) / 2;
   } else if (was_idle) {
     surplus_ns = pair.cpu_ns;
     // A graph's first nodes start while the call still sends the others.

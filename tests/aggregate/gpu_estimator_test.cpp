@@ -125,6 +125,13 @@ TEST(EventBias, RealSamplesComeWithinTheirDoubtOfCupti) {
   EXPECT_TRUE(bias.remove_from({179'904, 177'121}, NameKind::kKernel).is_poor);
 }
 
+TEST(EventBias, ASlowLaunchCallLeavesMoreDoubt) {
+  // 900 us of work start 25 us into a call of 40 us, and the second event follows in 1 us.
+  const TimedWork work =
+      EventBias().remove_from({926'000, 42'000, 1000, Queueing::kIdle, 40'000}, NameKind::kKernel);
+  EXPECT_NEAR(work.duration_ns, 900'000, work.doubt_ns);
+}
+
 TEST(EventBias, AStreamThatIsAlwaysIdleShowsTheEventsDelayToo) {
   EventBias bias;
   bias.remove_from({9000, 6000, 2900, Queueing::kIdle, 3000}, NameKind::kKernel);
