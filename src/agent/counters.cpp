@@ -62,7 +62,7 @@ Counters* Counters::start(Owners owners, void* library, const cupti::Functions& 
   self->gate_ = PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP;
   const char* pattern = owners.session->settings.counter_kernels.data();
   self->filters_ = pattern[0] != '\0';
-  if (self->filters_ && regcomp(&self->filter_, pattern, REG_EXTENDED | REG_NOSUB) != 0) {
+  if (self->filters_ && regcomp(&filter_, pattern, REG_EXTENDED | REG_NOSUB) != 0) {
     self->stop("The pattern of --kernels is not a regular expression.");
   }
   // Older ones leave a launch's symbolName invalid. The reader has the words for that.

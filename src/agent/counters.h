@@ -72,7 +72,7 @@ class Counters {
   ring::CounterFacts* facts_;
   std::array<Role, size_t{2} * kCallIds> roles_;
   bool filters_;
-  regex_t filter_;
+  static inline regex_t filter_;  // Where LeakSanitizer finds its pointers.
   std::array<Kernel, 4096> kernels_;
   std::array<Measured, 4096> measured_;
 
