@@ -270,24 +270,35 @@ class Light(Case):
         self.assertIn(f'Environment="LD_PRELOAD={LIBRARY}"', systemd.stdout)
         self.assertIn("replaces any LD_PRELOAD of the unit", systemd.stderr)
 
-        steps = "push:frame a:7:100 sync pop await:1 b:9:1 say:paused await:2 a:3:100 sync"
-        script = f'{self.call(env).stdout}exec "{PROGRAM}" address2 {steps}'
-        program = subprocess.Popen(["sh", "-c", script], cwd=self.folder, stdout=subprocess.PIPE)
+        steps = (
+            "push:frame a:7:100 sync pop say:ready await:1 b:9:1 say:paused await:2 a:3:100 sync"
+        )
+        script = f'{self.call(env).stdout}exec "{PROGRAM}" address2 '
+        program = subprocess.Popen(
+            ["sh", "-c", script + steps], cwd=self.folder, stdout=subprocess.PIPE
+        )
         self.addCleanup(program.kill)
         self.eventually(lambda: "at the light level" in ctl("status"))
+        assert program.stdout is not None
+        program.stdout.readline()
+        # top shows only what happens after it has connected.
+        steady = subprocess.Popen(["sh", "-c", script + "repeat:9999 long:1:100 sync sleep:20 end"])
+        self.addCleanup(steady.wait)
+        self.addCleanup(steady.kill)
         top: Command = [JETPROF, "top", "--socket", socket, "--once"]
-        self.eventually(lambda: re.search(r"≈.* a$", self.call(top).stdout, re.MULTILINE))
+        self.eventually(lambda: re.search(r"≈.* long$", self.call(top).stdout, re.MULTILINE))
+        steady.kill()
         self.assertIn("napshot", ctl("snapshot"))
         ctl("stop")
         (self.folder / "1").touch()
-        assert program.stdout is not None
         program.stdout.readline()
         ctl("start")
         (self.folder / "2").touch()
         program.communicate()
         daemon.send_signal(signal.SIGTERM)
         daemon.wait()
-        self.assertEqual(calls(self.last_report()["gpu"]), {"a": 10})
+        counted = calls(self.last_report()["gpu"])
+        self.assertEqual((set(counted), counted["a"]), ({"a", "long"}, 10))
 
     def test_the_users_preload_is_kept_and_a_lost_one_is_named(self) -> None:
         env = {"LD_PRELOAD": "libm.so.6 /old/libjetprof-light.so"}
