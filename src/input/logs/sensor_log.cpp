@@ -47,7 +47,7 @@ LogTiming choose_timing(const Survey& survey, std::optional<int64_t> given_ns) {
       std::clamp(given_ns.value_or(kSecondNs), kMillisecondNs, 86400 * kSecondNs);
   const std::string assumption = fmt::format(
       "lines are assumed to be {:g} ms apart, {}.", static_cast<double>(assumed_ns) / 1e6,
-      given_ns ? "as --interval says" : "the tool's default; --interval sets another");
+      given_ns ? "as --interval says" : "tegrastats' default; --interval sets another");
   const uint64_t unstamped = survey.samples - survey.own_stamps.stamped_lines();
   if (const auto interval_ns = survey.own_stamps.interval_ns()) {
     LogTiming timing{Stamps::kOwn, *interval_ns};
