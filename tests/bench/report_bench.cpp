@@ -101,7 +101,7 @@ void make_capture(int64_t seconds, const std::string& path) {
 }
 
 void measure_short_runs() {
-  constexpr int64_t kRuns = 2000;
+  constexpr int64_t kRuns = 3000;
   const test::TempDir runs;
   const bench::Minute minute(kEventsPerSecond);
   for (int64_t run = 0; run < kRuns; ++run) {
@@ -111,8 +111,8 @@ void measure_short_runs() {
     writer.write(RunEnd{kSecondNs});
     writer.close();
   }
-  fmt::print("{} runs of a second; the page should take under 8 times as long\n", kRuns);
-  for (const std::string format : {"json", "html"}) {
+  fmt::print("{} runs of a second; the page should take at most 5 times the text's time\n", kRuns);
+  for (const std::string format : {"text", "json", "html"}) {
     const std::vector<std::string> command = {test::built_path("bin/jetprof"), "report", "--format",
                                               format, runs.path()};
     print_median("jetprof report --format " + format, {measure(command, runs / format)});
