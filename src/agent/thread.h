@@ -59,7 +59,7 @@ class Thread {
   uint32_t copy_open_ranges(RangeList& out) const;
 
   // As NVTX's own: the depth within the domain, counted from 0, or negative on error.
-  int push(RangeName name, const Domain& domain) {
+  [[gnu::always_inline]] int push(RangeName name, const Domain& domain) {
     uint32_t depth = depth_.load(std::memory_order_relaxed);
     if (depth == kMaxDepth) [[unlikely]] {
       give_up_old_range();
