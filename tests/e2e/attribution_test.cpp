@@ -12,11 +12,12 @@ using testing::HasSubstr;
 using testing::Not;
 using Attribution = NeedsEveryCupti;
 
+// The sleep keeps a fast machine under the rate that earns a warning about launches.
 TEST_F(Attribution, AHelperOnTheSameStreamInheritsTheOpenRanges) {
   Staged run("13.0",
              "kernel warm 1 helper { kernel warm 1 } "
              "repeat 20 { push frame push forward kernel f 100 pop "
-             "start backward helper { kernel b 200 copy 50 } end pop } sync",
+             "start backward helper { kernel b 200 copy 50 } end sleep 2 pop } sync",
              {}, {"--frame", "frame"});
   const Report report = run.finish();
   EXPECT_EQ(report.ranges.at("forward").gpu_ns, 20 * 100);
@@ -24,8 +25,7 @@ TEST_F(Attribution, AHelperOnTheSameStreamInheritsTheOpenRanges) {
   EXPECT_EQ(report.ranges.at("frame").gpu_ns, 20 * 350);
   EXPECT_EQ(report.integer("/inherited/gpu_ns"), 20 * 250);
   EXPECT_EQ(report.integer("/inherited/gpu_calls"), 40);
-  // A fast machine also earns these tiny kernels the warning about launches.
-  EXPECT_THAT(report.text("/warnings"), Not(HasSubstr("in no frame")));
+  EXPECT_EQ(report.text("/warnings"), "[]");
   EXPECT_THAT(run.err(), HasSubstr("Inherited   5.00 us in 40 operations"));
 }
 
