@@ -27,14 +27,17 @@ class InputFile {
   Database database() const;
 
  private:
+  // Where the system allows, it has no name, and so goes however this program ends.
   struct Temporary {
     ~Temporary();
-    // Without a name, it goes however this program ends.
+    // Both are false on failure.
+    bool make();
+    bool give_name();
     void drop_name();
 
-    std::string path;
+    std::string name;
+    std::string path;  // Its name, or its descriptor's link in /proc.
     Fd file;
-    bool has_name = true;
   };
 
   void copy_from(int fd);

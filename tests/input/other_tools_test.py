@@ -164,7 +164,8 @@ class OtherTools(WebCase):
         piped = ["env", f"TMPDIR={scratch}", "bash", "-c", 'exec "$0" report <(cat "$1") "${@:2}"']
         self.start([*piped, JETPROF, database, pipe])
         with pipe.open("wb") as second:
-            second.write(b"x" * (1 << 20))  # More than a pipe holds, so it is being copied.
+            # More than a pipe holds, so it is being copied.
+            second.write(b"SQLite format 3\0" + b"x" * (1 << 20))
             self.assertEqual(list(scratch.iterdir()), [])
         twice = self.call([*piped, JETPROF, database, "--format=json", "--to=5s"]).stdout
         self.assertEqual(totals(json.loads(twice)["ranges"]), {"infer": (1, 10**9 - 5)})
