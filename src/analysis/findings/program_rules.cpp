@@ -35,6 +35,10 @@ const RowSeries* series_for(const Timeline& timeline, const auto& is_wanted) {
   return found == timeline.ranges.end() ? nullptr : &*found;
 }
 
+std::optional<int32_t> status_of_run(const RunProfile& run) {
+  return run.end ? run.end->exit_status : std::nullopt;
+}
+
 // Starts a sentence about the frame, if there are several.
 std::string which_frame(const Profile& profile) {
   return profile.other_frames.empty() ? "" : "Frame " + profile.label_of_frame() + ": ";
@@ -114,15 +118,20 @@ void find_stalls_by_counts(RuleContext& in, const std::vector<double>& counts, d
   }
 }
 
-// In a run that has ended, the time after the last frame is the program's shutdown.
+// In a program that exits, the time after the last frame is its shutdown. One that hangs is still
+// running when the run ends, or gets a signal.
 void find_lasting_stall(RuleContext& in, const std::vector<double>& counts, double period_ns) {
   const Profile& profile = in.profile;
   const RunProfile& run = profile.runs.back();
+  const std::optional<int32_t> status = status_of_run(run);
   const auto still_works = [&](const ProcessProfile& process) {
-    return !process.info.end_ns && process.info.id > run.process_offset &&
-           process.ranges.calls + process.kernels != 0;
+    const ProcessInfo& info = process.info;
+    const bool lasted = status
+                            ? *status > kSignalStatus && info.end_ns >= run.span.to_ns - kEndOfRunNs
+                            : info.state == ProcessState::kRunning;
+    return lasted && info.id > run.process_offset && process.ranges.calls + process.kernels != 0;
   };
-  if (run.end || profile.span.to_ns < run.span.to_ns ||
+  if (!is_live(profile.run) || profile.span.to_ns < run.span.to_ns ||
       std::ranges::none_of(profile.processes, still_works)) {
     return;
   }
@@ -136,8 +145,9 @@ void find_lasting_stall(RuleContext& in, const std::vector<double>& counts, doub
       !would_show_frames(in, {span.from_ns - 1, span.to_ns})) {
     return;
   }
-  in.add(span, fmt::format("No frame has come for {}, though the program still runs.",
-                           format_duration(span.duration_ns())));
+  const std::string silence = format_duration(span.duration_ns());
+  in.add(span, run.end ? "No frame came in the last " + silence + ", though the program still ran."
+                       : "No frame has come for " + silence + ", though the program still runs.");
 }
 
 void find_stalls(RuleContext& in) {
@@ -261,9 +271,6 @@ void check_frames_stalled(RuleContext& in) {
 
 void check_program_died(RuleContext& in) {
   const Profile& profile = in.profile;
-  const auto status_of_run = [](const RunProfile& run) {
-    return run.end ? run.end->exit_status : std::nullopt;
-  };
   if (!is_live(profile.run) || (profile.processes.empty() && !status_of_run(profile.runs.back())))
     return in.skip("no program was watched");
   const auto in_span = [&](int64_t time_ns, const RunProfile& run) {

@@ -324,6 +324,27 @@ TEST(Findings, NameAStallThatLastsInALiveRun) {
   EXPECT_THAT(found[0].evidence, HasSubstr("though the program still runs"));
 }
 
+TEST(Findings, NameAHangThatLastsToTheEndButNotAShutdown) {
+  SimulatedRun run;
+  run.frames(10);
+  run.idle(8);
+  const auto evidence = [&](ProcessState state, int64_t end_s, std::optional<int32_t> status) {
+    std::vector<Record> records = run.finish();
+    records.emplace_back(
+        ProcessInfo{.id = 1, .revision = 9, .state = state, .end_ns = end_s * kSecondNs});
+    records.emplace_back(RunEnd{18 * kSecondNs, status});
+    const std::vector<Finding> found =
+        of_kind(profile_of(records, {.frame = "frame"}), FindingKind::kFramesStalled);
+    return found.empty() ? "" : found[0].evidence;
+  };
+  const auto hang = testing::ContainsRegex("^No frame came in the last [78].00 s");
+  EXPECT_THAT(evidence(ProcessState::kRunning, 18, {}), hang);
+  EXPECT_THAT(evidence(ProcessState::kVanished, 18, 143), hang);
+  EXPECT_THAT(evidence(ProcessState::kExited, 18, 130), hang);  // Python, after Ctrl-C.
+  EXPECT_EQ(evidence(ProcessState::kExited, 18, 1), "");
+  EXPECT_EQ(evidence(ProcessState::kExited, 10, 130), "");  // Only its launcher went on.
+}
+
 TEST(Findings, NameAProgramThatDiedButNotOneThatWasToldToStop) {
   SimulatedRun run;
   run.frames(10);
