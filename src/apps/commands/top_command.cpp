@@ -105,7 +105,7 @@ class TopSource {
 
   bool read_stream() {
     std::array<char, 65536> bytes;
-    const ssize_t count = recv(stream_.get(), bytes.data(), bytes.size(), MSG_DONTWAIT);
+    const ssize_t count = recv(stream_.get(), bytes.data(), sizeof(bytes), MSG_DONTWAIT);
     if (count < 0 && (errno == EAGAIN || errno == EINTR)) return false;
     if (count <= 0) {
       fall_back();
