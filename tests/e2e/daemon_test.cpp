@@ -1,6 +1,7 @@
 // `jetprof daemon`, `env` and `ctl`, and the flight recorder.
 
 #include <gmock/gmock.h>
+#include <sys/resource.h>
 
 #include <csignal>
 #include <filesystem>
@@ -34,6 +35,27 @@ TEST_F(Daemon, ProgramsComeAndGoAndRunWorksBesideIt) {
   EXPECT_FALSE(report.ranges.contains("mine"));
   EXPECT_TRUE(Report({own}).ranges.contains("mine"));
   expect_one_sentence(ctl({"status"}), "No collector");
+}
+
+// The limit on threads does not bind root, so the daemon is left no room for another stack.
+TEST_F(Daemon, ThatCanStartNoThreadStillCountsAndSaysSo) {
+  constexpr rlim_t kStackBytes = rlim_t{512} << 20;
+  rlimit usual{};
+  ASSERT_EQ(getrlimit(RLIMIT_STACK, &usual), 0);
+  const rlimit large{kStackBytes, usual.rlim_max};
+  ASSERT_EQ(setrlimit(RLIMIT_STACK, &large), 0);
+  start();
+  ASSERT_EQ(setrlimit(RLIMIT_STACK, &usual), 0);
+  ASSERT_TRUE(status_shows("programs   0"));
+  const rlim_t pages = std::stoull(contents("/proc/" + std::to_string(daemon->pid()) + "/statm"));
+  const rlimit tight{pages * getpagesize() + kStackBytes / 2, RLIM_INFINITY};
+  ASSERT_EQ(prlimit(daemon->pid(), RLIMIT_AS, &tight, nullptr), 0);
+
+  ASSERT_EQ(run(program("repeat 100000 { range r }")).status, 0);
+  EXPECT_TRUE(status_shows("programs   0"));
+  const Report report = stop();
+  EXPECT_EQ(report.ranges.at("r").figures.calls, 100'000);
+  EXPECT_THAT(report.text("/warnings"), HasSubstr("may start no more threads"));
 }
 
 TEST_F(Daemon, MayStartLateAndRestartAndLosesNothing) {
