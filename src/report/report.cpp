@@ -306,7 +306,11 @@ void mark_lasting_findings(Report& report, const Profile& profile) {
   // A rule leaves out the last slot, which is not whole, and slots whose GPU work is pending.
   const int64_t since_ns = profile.gpu_pending_from_ns.value_or(profile.span.to_ns) -
                            std::max(kPresentNs, 2 * profile.timeline.slot_ns);
-  for (Finding& finding : report.findings.found) finding.lasts = finding.span.to_ns >= since_ns;
+  const bool has_ended = !profile.runs.empty() && profile.runs.back().end;
+  for (Finding& finding : report.findings.found) {
+    const bool ended_with_run = finding.kind == FindingKind::kFramesStalled && has_ended;
+    finding.lasts = finding.span.to_ns >= since_ns && !ended_with_run;
+  }
 }
 
 void add_trust(Report& report, const Profile& profile) {
