@@ -33,7 +33,12 @@ inline void stream_through_faults(int rounds, bool encrypt) {
     device.run_for(1, name);
     device.write(NameList{.retired = {name}});
   };
-  for (int round = 0; round < rounds; ++round) {
+  // How much a round stores depends on the machine's speed, so there may have to be more.
+  constexpr size_t kFewFiles = 10;
+  const auto has_staged_enough = [&] {
+    return host.unsynced_bytes_lost() > 0 && captures_under(host.out_dir()).size() > kFewFiles;
+  };
+  for (int round = 0; round < rounds || (round < 2 * rounds && !has_staged_enough()); ++round) {
     flash.set("full", random() % 8 == 0);
     host.strike(static_cast<FaultyHost::Fault>(random() % kinds), nudge);
     if (random() % 16 == 0) device.run_for(50);
@@ -47,7 +52,7 @@ inline void stream_through_faults(int rounds, bool encrypt) {
       .finish(kAmpleNs);
 
   EXPECT_GT(host.unsynced_bytes_lost(), 0U);
-  EXPECT_GT(captures_under(host.out_dir()).size(), 10U);
+  EXPECT_GT(captures_under(host.out_dir()).size(), kFewFiles);
   expect_whole(tally_of(host.out_dir()), device.written);
   expect_whole(tally_of(flash / "captures"), device.written);
   const ReadOptions coarse = {.coarse = [](int64_t, int64_t) { return true; }};
